@@ -1,0 +1,117 @@
+"""From a state to its valley: a descent rule, then plateaus, until the state settles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.arrays import Array, pack, words
+from harness.kernels.bits import copy, same, state_hash
+from harness.kernels.block import Side, descend_block, make_side
+from harness.kernels.graph import Graph, make_graph
+from harness.kernels.jit import inlined, kernel, routine
+from harness.kernels.plateau import EXIT, VALLEY, Walk, explore, make_walk
+from harness.kernels.steepest import MARGIN, Costs, descend_steepest, make_costs
+
+_MEMORY = 1 << 15  # words kept of recent plateaus' outcomes
+_STOPS = 1 << 16  # plateaus that one descent may cross
+
+
+class Terrain(NamedTuple):
+    """A model in 0/1 form with its descent rule. Threads may share it."""
+
+    graph: Graph
+    margin: Array  # εᵢ
+    active: Array  # packed: the variables that have a bias or a coupling
+    by_block: bool
+    sides: tuple[Side, Side]
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory for descents."""
+
+    costs: Costs
+    masks: tuple[Array, Array]
+    walk: Walk
+    recent: Array  # [slot, stop or result, word]
+    outcomes: Array
+    stops: Array
+
+
+def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visible: int | None) -> Terrain:
+    """Prepare a 0/1 model for the block rule on its first `visible` variables, or else steepest."""
+    size = len(linear)
+    reach = np.abs(couplings)
+    margin = MARGIN * (np.abs(linear) + np.bincount(rows, reach, size) + np.bincount(cols, reach, size))
+    first, stop = (0, 0) if visible is None else (visible, size)
+    weights = np.zeros((first, stop - first))
+    if visible is not None:
+        weights[rows, cols - first] = couplings
+    sides = (
+        make_side(weights.T, linear[:first], margin[:first]),
+        make_side(weights, linear[first:stop], margin[first:stop]),
+    )
+    graph = make_graph(linear, rows, cols, couplings)
+    return Terrain(graph, margin, pack(margin[None])[0], visible is not None, sides)
+
+
+def make_scratch(terrain: Terrain) -> Scratch:
+    width = words(terrain.graph.size)
+    slots = max(1, _MEMORY // width)
+    v, h = (np.zeros(len(side.layer.tables), np.uint16) for side in terrain.sides)
+    return Scratch(
+        make_costs(terrain.graph, terrain.margin),
+        (v, h),
+        make_walk(terrain.graph),
+        np.empty((slots, 2, width), np.uint64),
+        np.full(slots, -1, np.int8),
+        np.empty(_STOPS, np.int64),
+    )
+
+
+@inlined
+def _cross(terrain: Terrain, scratch: Scratch, state: Array, signature: int) -> int:
+    """`explore`, remembered: on a small model many reads stop on the same few states."""
+    slot = signature % len(scratch.outcomes)
+    stop, result = scratch.recent[slot, 0], scratch.recent[slot, 1]
+    if scratch.outcomes[slot] < 0 or not same(stop, state):
+        copy(stop, state)
+        copy(result, state)
+        scratch.outcomes[slot] = explore(terrain.graph, terrain.margin, scratch.walk, result)
+    copy(state, result)
+    return int(scratch.outcomes[slot])
+
+
+@routine
+def settle(terrain: Terrain, scratch: Scratch, state: Array) -> bool:
+    """Move a state to its valley; false if it is unresolved."""
+    for word in range(len(state)):
+        state[word] &= terrain.active[word]
+    for crossed in range(len(scratch.stops)):
+        if terrain.by_block:
+            flat = descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.masks, state)
+        else:
+            flat = descend_steepest(terrain.graph, terrain.margin, scratch.costs, state)
+        if not flat:
+            return True
+        signature = state_hash(state)
+        for earlier in range(crossed):
+            if scratch.stops[earlier] == signature:
+                return False
+        scratch.stops[crossed] = signature
+        outcome = _cross(terrain, scratch, state, signature)
+        if outcome != EXIT:
+            return outcome == VALLEY
+    return False
+
+
+@kernel
+def _settle_all(terrain: Terrain, scratch: Scratch, states: Array, resolved: Array) -> None:
+    for row in range(len(states)):
+        resolved[row] = settle(terrain, scratch, states[row])
+
+
+def descend(terrain: Terrain, states: Array) -> tuple[Array, Array]:
+    """Where each packed state's descent ends, and whether that is a resolved valley."""
+    ends, resolved = np.array(states, order="C"), np.empty(len(states), np.bool_)
+    _settle_all(terrain, make_scratch(terrain), ends, resolved)
+    return ends, resolved

@@ -1,0 +1,190 @@
+"""The `steepest` rule: make the most downhill flip, the lowest index among near ties.
+
+Running flip costs sit in a 16-way tree of minima. They only filter: a decision that
+their rounding could change is made on fresh sums.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.kernels.bits import fill, flip, get16
+from harness.kernels.graph import Graph, flip_cost, sum_fields
+from harness.kernels.jit import aligned, inlined, routine
+from harness.kernels.vector import (
+    LANES,
+    at,
+    fma,
+    least,
+    load,
+    lowest_bit,
+    padded,
+    select,
+    splat,
+    store,
+    to_bits,
+    to_mask,
+)
+
+MARGIN = 1e-12
+"""A flip is flat when |ΔE| is at most this share of the variable's summed |coefficients|."""
+
+_REFRESH = 256  # updates of a running cost between fresh sums
+
+
+class Costs(NamedTuple):
+    tree: Array  # level 0 is each variable's ΔE; each further level the minima of 16
+    levels: Array  # where each level starts, and where the last ends
+    signs: Array  # +1 where a variable is off, −1 where it is on
+    age: Array
+    widest: float  # the largest margin
+    drift: float  # bounds a running cost's rounding, in margins
+
+
+def make_costs(graph: Graph, margin: Array) -> Costs:
+    sizes = [len(graph.linear)]
+    while not len(graph.matrix) and sizes[-1] > 4 * LANES:
+        sizes.append(padded(sizes[-1] // LANES))
+    tree = aligned((sum(sizes),), np.float64)
+    tree[:] = np.inf
+    degree = np.diff(graph.start).max(initial=0)
+    drift = float(2 * degree + _REFRESH) * 2.0**-53 / MARGIN
+    signs, age = aligned((sizes[0],), np.float64), np.zeros(sizes[0], np.int32)
+    return Costs(tree, np.cumsum([0, *sizes]), signs, age, float(margin.max(initial=0)), drift)
+
+
+@routine
+def _reset(graph: Graph, costs: Costs, state: Array) -> None:
+    tree, levels = costs.tree, costs.levels
+    sum_fields(graph, state, tree[: levels[1]])
+    for i in range(0, levels[1], LANES):
+        sign = select(to_mask(get16(state, i)), splat(-1.0), 1.0)
+        store(costs.signs, i, sign)
+        store(tree, i, load(tree, i) * sign)
+    for level in range(1, len(levels) - 1):
+        for node in range((levels[level] - levels[level - 1]) // LANES):
+            tree[levels[level] + node] = least(load(tree, levels[level - 1] + node * LANES))
+    fill(costs.age, 0)
+
+
+@inlined
+def _lowest(costs: Costs) -> float:
+    best = splat(np.inf)
+    for i in range(costs.levels[-2], costs.levels[-1], LANES):
+        value = load(costs.tree, i)
+        best = select(value < best, value, best)
+    return float(least(best))
+
+
+@inlined
+def _first_at_most(costs: Costs, position: int, bound: float) -> int:
+    """The first variable from `position` on whose running cost is at most `bound`, or -1."""
+    levels, top = costs.levels, len(costs.levels) - 2
+    level = 0 if position else top
+    while True:
+        block = position & -LANES
+        if at(levels, level) + block >= at(levels, level + 1):
+            return -1
+        found = to_bits(load(costs.tree, at(levels, level) + block) <= bound) >> (position - block)
+        if found:
+            position += lowest_bit(found)
+            if level == 0:
+                return position
+            level, position = level - 1, position * LANES
+        elif level == top:
+            position = block + LANES
+        else:
+            level, position = level + 1, block // LANES + 1
+
+
+@inlined
+def _set(costs: Costs, node: int, value: float) -> None:
+    tree, levels = costs.tree, costs.levels
+    old = at(tree, node)
+    tree[np.uint64(node)] = value
+    for level in range(1, len(levels) - 1):
+        node >>= 4
+        parent = at(tree, at(levels, level) + node)
+        if value >= parent:
+            if old != parent:
+                return
+            value = least(load(tree, at(levels, level - 1) + node * LANES))
+        tree[np.uint64(at(levels, level) + node)] = value
+        old = parent
+
+
+@inlined
+def _flip(graph: Graph, costs: Costs, state: Array, i: int) -> None:
+    tree, signs = costs.tree, costs.signs
+    sign, cost = at(signs, i), at(tree, i)
+    flip(state, i)
+    if len(graph.matrix):
+        row = i * len(signs)
+        for j in range(at(graph.span, 2 * i), at(graph.span, 2 * i + 1), LANES):
+            store(tree, j, fma(load(graph.matrix, row + j) * load(signs, j), sign, load(tree, j)))
+        # Whole vectors, since the next vector load would have to wait for a scalar store.
+        block, lane = i & -LANES, to_mask(1 << (i & (LANES - 1)))
+        store(tree, block, select(lane, -cost, load(tree, block)))
+        store(signs, block, select(lane, -sign, load(signs, block)))
+        return
+    signs[i] = -sign
+    _set(costs, i, -cost)
+    for entry in range(at(graph.start, i), at(graph.start, i + 1)):
+        j = at(graph.neighbour, entry)
+        costs.age[np.uint64(j)] += 1
+        if at(costs.age, j) % _REFRESH:
+            _set(costs, j, at(tree, j) + sign * at(signs, j) * at(graph.weight, entry))
+        else:
+            _set(costs, j, flip_cost(graph, state, j))
+
+
+@routine
+def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, bound: float) -> tuple[int, bool]:
+    """Apply the rule to the variables with a running cost up to `bound`.
+
+    Returns the flip to make, or -1 and whether any flip is flat.
+    """
+    best, flat = np.inf, False
+    i = _first_at_most(costs, 0, bound)
+    while i >= 0:
+        if i < graph.size and margin[i] > 0:
+            cost = flip_cost(graph, state, i)
+            flat |= abs(cost) <= margin[i]
+            if cost < -margin[i]:
+                best = min(best, cost)
+        i = _first_at_most(costs, i + 1, bound)
+    i = _first_at_most(costs, 0, bound) if best < np.inf else -1
+    while i >= 0:
+        if i < graph.size:
+            cost = flip_cost(graph, state, i)
+            if cost < -margin[i] and cost - best <= margin[i]:
+                break
+        i = _first_at_most(costs, i + 1, bound)
+    return i, flat
+
+
+@routine
+def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array) -> bool:
+    """Descend in place until no flip is downhill; true if one is then flat."""
+    window = costs.widest * (1 + 2 * costs.drift)
+    flips = 0
+    _reset(graph, costs, state)
+    while True:
+        best = _lowest(costs)
+        if best > window:
+            return False
+        i, certain = -1, False
+        if best < -3 * window:  # then everything within the window is downhill
+            i = _first_at_most(costs, 0, best + window)
+            certain = at(costs.tree, i) - best + 2 * costs.drift * costs.widest <= at(margin, i)
+            certain = certain or _first_at_most(costs, i + 1, best + window) < 0
+        if not certain:
+            bound = best + window if i >= 0 else window
+            i, flat = _choose_afresh(graph, margin, costs, state, bound)
+            if i < 0:
+                return flat
+        _flip(graph, costs, state, i)
+        flips += 1
+        if len(graph.matrix) and flips % _REFRESH == 0:
+            _reset(graph, costs, state)
