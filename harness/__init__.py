@@ -1,0 +1,5 @@
+"""Compare samplers by the valleys of an energy landscape that they find."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,48 @@
+"""Keys and seeds, hashed from canonical data and never from names or pickles."""
+
+import functools
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@functools.cache
+def _file_digest(path: Path, _changed: int, _size: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        status = value.stat()
+        return _file_digest(value, status.st_ctime_ns, status.st_size)
+    raise TypeError(f"a {type(value).__name__} cannot be part of a key")
+
+
+def digest(*parts: Any) -> str:
+    """A key for JSON values, arrays and files; a `Path` enters by its content."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=_canonical)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def seed_from(*parts: Any) -> int:
+    """A 63-bit seed for whatever `digest` takes."""
+    return int(digest(*parts)[:16], 16) >> 1
+
+
+def natural(value: Any) -> tuple[Any, ...]:
+    """A sort key for any values: numbers by size, and `G2` before `G11`."""
+    if isinstance(value, int | float):
+        return (0, value)
+    if isinstance(value, list | tuple):
+        return (2, [natural(item) for item in value])
+    parts = re.split(r"([0-9]{1,18})", str(value))
+    return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], str(value))

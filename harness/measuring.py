@@ -1,0 +1,83 @@
+"""The measuring stage: metrics see the finished jobs, a landscape at a time."""
+
+import contextlib
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.jobs import Job
+from harness.plan import Plan
+from harness.plugin import Metric
+from harness.suite import Cell
+from harness.tables import Row
+from harness.tasks import Context
+
+
+def _job_row(job: Job) -> Row:
+    """`jobs.csv`: what is known of a job without any metric."""
+    notes = dict(job.notes)
+    # Plugins choose these names, so they may not replace the harness's own.
+    info = {f"info_{name}": value for name, value in notes.pop("info").items() if type(value) in (int, float, str)}
+    return Row("jobs", job, plugin=job.cell.plugin.name, seed=str(job.seed), **notes, **dict(sorted(info.items())))
+
+
+def _landscape_row(jobs: Sequence[Job]) -> Row:
+    """`landscapes.csv`: each landscape's size, and its problem's facts that are numbers."""
+    landscape = jobs[0].landscape
+    facts = {name: value for name, value in landscape.facts.items() if type(value) in (int, float)}
+    sizes = {
+        "variables": len(landscape.model),
+        "couplings": len(landscape.model.couplings),
+        "clamps": len(landscape.clamps),
+    }
+    row = Row("landscapes", jobs, **facts | sizes | {"rule": landscape.rule})
+    del row.place["simulated"]
+    return row
+
+
+def measure(plan: Plan, context: Context) -> list[Row]:
+    """Every metric's rows, in an order that does not depend on the workers."""
+    jobs = [job for job in plan.jobs if not job.failed]
+    uses = Counter(cell.plugin.name for cell in plan.measured)
+    one_at_a_time = threading.Lock()
+
+    def apply(cell: Cell[Metric], group: Sequence[Job]) -> list[Row]:
+        metric, chosen = cell.plugin, [job for job in group if job.site in plan.measured[cell]]
+        rows: list[Row] = []
+        if not chosen:
+            return rows
+        try:
+            with contextlib.nullcontext() if metric.thread_safe else one_at_a_time:
+                rows += metric.measure(chosen, context.for_plugin(metric))
+            for row in rows:
+                if not isinstance(row, Row):
+                    raise TypeError(f"measure must yield harness.Row objects, not {type(row).__name__}")
+                if uses[metric.name] > 1:
+                    row.place["metric"] = cell.label
+        except Exception as error:
+            context.fail(f"{cell.label} (plugin '{metric.name}') on {chosen[0].problem}", error)
+            return []
+        return rows
+
+    def step(work: tuple[Sequence[str], list[Job]]) -> list[Row]:
+        scopes, group = work
+        rows = []
+        for cell in plan.measured:
+            if cell.plugin.scope in scopes:
+                for part in [[job] for job in group] if cell.plugin.scope == "job" else [group]:
+                    rows += apply(cell, part)
+        for job in group:
+            job.unload()
+        context.progress("Metrics", done=1)
+        return rows
+
+    stages = [[(("job", "landscape"), list(group)) for _, group in itertools.groupby(jobs, lambda job: job.site)]]
+    if any(cell.plugin.scope == "problem" for cell in plan.measured):
+        by_problem = itertools.groupby(jobs, lambda job: job.site.cell)
+        stages.append([(("problem", ""), list(group)) for _, group in by_problem])
+    context.progress("Metrics", more=sum(map(len, stages)))
+    rows = [*map(_job_row, jobs), *(_landscape_row(group) for _, group in stages[0])]
+    for stage in stages:
+        rows += itertools.chain.from_iterable(context.workers.each(step, stage, context.workers.count))
+    return rows

@@ -1,0 +1,14 @@
+from .bars import histograms as histograms
+from .bars import pair_histograms as pair_histograms
+from .canvas import Chart as Chart
+from .canvas import new_figure as new_figure
+from .canvas import new_panels as new_panels
+from .canvas import style as style
+from .canvas import wrap as wrap
+from .lines import curves as curves
+from .lines import pair_charts as pair_charts
+from .lines import profiles as profiles
+from .selection import at_last as at_last
+from .selection import by_problem as by_problem
+from .selection import place as place
+from .selection import telling_pairs as telling_pairs
