@@ -1,0 +1,2 @@
+from .ocean import AnnealingSampler as AnnealingSampler
+from .ocean import GibbsSampler as GibbsSampler

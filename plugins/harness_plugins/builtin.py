@@ -1,0 +1,37 @@
+"""Registers the built-in plugins, through the same entry-point group as anyone's."""
+
+import harness
+from harness_plugins.metrics.basins import Basins
+from harness_plugins.metrics.boltzmann import Boltzmann
+from harness_plugins.metrics.classification import Classification
+from harness_plugins.metrics.energies import Energies
+from harness_plugins.metrics.ground_state import GroundState
+from harness_plugins.metrics.images import Images
+from harness_plugins.metrics.misses import Misses
+from harness_plugins.metrics.valleys import ValleyCounts
+from harness_plugins.problems.file import File
+from harness_plugins.problems.rbm import Rbm
+from harness_plugins.problems.spin_glass import SpinGlass
+from harness_plugins.samplers.annealing import Annealing, Neal
+from harness_plugins.samplers.any_dimod import AnyDimod
+from harness_plugins.samplers.dwave import DWave
+from harness_plugins.samplers.gibbs import Gibbs
+from harness_plugins.samplers.qpu_sim import SimulatedQpu
+from harness_plugins.samplers.recorded import Recorded
+from harness_plugins.samplers.tempering import Tempering
+from harness_plugins.samplers.uniform import Uniform
+
+
+@harness.hookimpl
+def harness_problems() -> list[type[harness.Problem]]:
+    return [Rbm, File, SpinGlass]
+
+
+@harness.hookimpl
+def harness_samplers() -> list[type[harness.Sampler]]:
+    return [Gibbs, Annealing, Neal, Tempering, Uniform, AnyDimod, Recorded, DWave, SimulatedQpu]
+
+
+@harness.hookimpl
+def harness_metrics() -> list[type[harness.Metric]]:
+    return [ValleyCounts, Misses, Energies, GroundState, Basins, Boltzmann, Classification, Images]

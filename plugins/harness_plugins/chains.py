@@ -1,0 +1,136 @@
+"""Markov chains on any model: the choice of kernel, and the default range of β."""
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from harness import Array, Model, kernels, pack, unpack, words
+
+_UPDATES_PER_CHUNK = 4e8  # about half a second
+_FLOAT32_RANGE = 1e6  # past this ratio of a field to a small coefficient, sums are float64
+
+
+def default_beta_range(model: Model) -> tuple[float, float]:
+    """From just above the temperature at which the strong spins order to one that freezes the weak."""
+    spin = model.with_vartype("SPIN")
+    unit = max(np.abs(spin.linear).max(initial=0), np.abs(spin.couplings).max(initial=0))
+    if not unit:
+        return 0.1, 1.0
+    field = np.sqrt((spin.linear / unit) ** 2 + spin.sum_by_variable((spin.couplings / unit) ** 2))
+    field = field[field > 0] * unit
+    typical, weak = math.sqrt(np.mean((field / unit) ** 2)) * unit, float(np.quantile(field, 0.1))
+    # In a dense model some local fields are far below their RMS, and freeze later.
+    crowding = max(1, 2 * len(spin.couplings) / len(field) / 6) ** 0.25
+    return 0.6 / float(typical), 10 * crowding / weak
+
+
+def schedule(beta_range: tuple[float, float], steps: int, kind: str = "geometric") -> Array:
+    """β at each step, as neal spaces them: a single step is at the cold end."""
+    space = np.geomspace if kind == "geometric" else np.linspace
+    return np.array(beta_range[1:], float) if steps == 1 else space(*beta_range, steps)
+
+
+def chunk_size(model: Model, sweeps: float) -> int:
+    """Reads that take about half a second, in whole vectors, and in at most 32 MB."""
+    work = (sweeps + 4) * (len(model) + len(model.couplings) / 20)
+    return 16 * int(max(1, min(_UPDATES_PER_CHUNK / work, 2**22 / words(len(model)), 2**16) // 16))
+
+
+class Chains:
+    """A model laid out for sweeps. Each sweep offers every variable one flip, in a fixed order."""
+
+    def __init__(self, model: Model) -> None:
+        spin = model.with_vartype("SPIN")
+        largest = max(np.abs(spin.linear).max(initial=0), np.abs(spin.couplings).max(initial=0))
+        # A power of two brings any scale into float32's range and rounds nothing.
+        self.unit = 2.0 ** math.frexp(largest)[1]
+        self._spin = replace(spin, linear=spin.linear / self.unit, couplings=spin.couplings / self.unit)
+        sizes = np.abs(self._spin.couplings)
+        reach = np.abs(self._spin.linear) + self._spin.sum_by_variable(sizes)
+        small = np.quantile(sizes[:: 1 + len(sizes) // 1000], 0.1) if len(sizes) else 1
+        self._precise = reach.max(initial=0) > _FLOAT32_RANGE * small or ((reach > 0) & (reach < 1e-20)).any()
+
+    def _graph(self, model: Model, dtype: type) -> kernels.Graph:
+        return kernels.make_graph(model.linear, model.rows, model.cols, model.couplings, dtype)
+
+    @functools.cached_property
+    def graph(self) -> kernels.Graph:
+        """The float32 spin graph, in units of `unit`."""
+        return self._graph(self._spin, np.float32)
+
+    @functools.cached_property
+    def _second_side(self) -> Array | None:
+        spin = self._spin
+        if spin.visible is not None:
+            return np.arange(len(spin)) >= spin.visible
+        return kernels.two_colouring(self.graph)
+
+    @functools.cached_property
+    def _blocks(self) -> tuple[Array, Model]:
+        """An order of the variables that puts the second side first, and the model in that order."""
+        side, spin = self._second_side, self._spin
+        order = np.argsort(side == 0, kind="stable")
+        place = np.argsort(order)
+        return order, Model.from_arrays(
+            "SPIN", spin.linear[order], (place[spin.rows], place[spin.cols], spin.couplings)
+        )
+
+    @functools.cached_property
+    def _layers(self) -> tuple[Array, tuple[kernels.Layer, kernels.Layer]] | None:
+        """Tables for a bipartite model that is dense enough to pay for them, with their order of variables."""
+        side, spin = self._second_side, self._spin
+        if side is None or self._precise or 8 * len(spin.couplings) <= side.sum() * (~side).sum():
+            return None
+        order, first = np.argsort(side, kind="stable"), int((~side).sum())
+        place = np.argsort(order)
+        ends = place[spin.rows], place[spin.cols]
+        weights, biases = np.zeros((first, len(spin) - first)), -spin.linear[order]
+        weights[np.minimum(*ends), np.maximum(*ends) - first] = -spin.couplings
+        return order, (
+            kernels.make_layer(weights.T, biases[:first], -1),
+            kernels.make_layer(weights, biases[first:], -1),
+        )
+
+    @functools.cached_property
+    def _block_graph(self) -> kernels.Graph:
+        return self._graph(self._blocks[1], np.float64 if self._precise else np.float32)
+
+    @functools.cached_property
+    def _plain_graph(self) -> kernels.Graph:
+        return self._graph(self._spin, np.float64) if self._precise else self.graph
+
+    def run(
+        self, betas: Array, seed: int, reads: range, total: int, *, heat_bath: bool, starts: Array | None = None
+    ) -> Array:
+        """The packed final states of `reads`, out of `total`. Read r starts at `starts[r % len(starts)]`.
+
+        A read depends on the seed, its index and `total` (which picks the kernel), never on the batch.
+        """
+        size = len(self._spin)
+        starts = np.empty((0, words(size)), np.uint64) if starts is None else starts
+        with np.errstate(over="ignore"):
+            betas = np.minimum(betas * self.unit, 1e30)
+        if self._layers is not None:
+            order, layers = self._layers
+            ends = kernels.sweep_layers(layers, betas, heat_bath, _permute(starts, order), seed, reads)
+            return _permute(ends, np.argsort(order))
+        by_block = heat_bath and self._second_side is not None
+        order, graph = (self._blocks[0], self._block_graph) if by_block else (np.arange(size), self._plain_graph)
+        # Measured costs in ns per update: lanes pay for every neighbour, solo for every flip.
+        degree = len(graph.weight) / size
+        in_lanes = (0.8 + 0.045 * degree) * max(1, 16 / total)
+        alone = 4 + 0.03 * size if len(graph.matrix) else 8 + 0.2 * degree
+        sweep = kernels.sweep_solo if self._precise or alone < in_lanes else kernels.sweep_lanes
+        return _permute(sweep(graph, betas, heat_bath, _permute(starts, order), seed, reads), np.argsort(order))
+
+
+def _permute(states: Array, order: Array) -> Array:
+    if (np.diff(order) == 1).all():
+        return states
+    return pack(np.take(unpack(states, len(order)), order, axis=1))
+
+
+chains_of = functools.lru_cache(maxsize=4)(Chains)
+"""`Chains`, kept for the models in use."""

@@ -1,0 +1,179 @@
+"""`basins`: the shape and size of basins of attraction (paper 2), with exact values where they exist."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from pydantic import Field
+
+import harness
+from harness import Array, Context, Job, Landscape, Record, Results, Row, Task, Valleys, digest, kernels, report
+from harness_plugins.metrics import exact
+from harness_plugins.metrics.basins import comparisons, presenting, shape, volume
+from harness_plugins.metrics.common import ordered_pairs, why_unusable
+
+_STARTS_PER_TASK = 1 << 16
+
+
+def _choose(jobs: Sequence[Job], limit: int, context: Context) -> tuple[Array, Array]:
+    """A random `limit` of each sampler's valleys, lowest first, and each one's chance of being among them."""
+    landscape = jobs[0].landscape
+    by_sampler: dict[object, list[Job]] = {}
+    for job in jobs:
+        by_sampler.setdefault(job.cell, []).append(job)
+    pools, picks = [], []
+    for group in by_sampler.values():
+        pools.append(Valleys.merge(landscape, (job.valleys.certain for job in group)).states)
+        rng = np.random.default_rng(context.seed("basins", group[0].seed))
+        picks.append(pools[-1][rng.choice(len(pools[-1]), min(limit, len(pools[-1])), replace=False)])
+    states = np.unique(np.concatenate(picks), axis=0)
+    states = states[np.argsort(landscape.free.energies(states), kind="stable")]
+    # Sorted, so that the order of the samplers cannot change the product's last digit.
+    left_out = np.sort(
+        [1 - min(1, limit / len(pool)) * (kernels.find_rows(states, pool) >= 0) for pool in pools], axis=0
+    )
+    return states, 1 - left_out.prod(axis=0)
+
+
+def _hits(states: Array, valleys: Valleys) -> Array:
+    rows = kernels.find_rows(states, valleys.states)
+    return np.append(valleys.counts, 0)[rows]
+
+
+class Basins(harness.Metric):
+    """Barriers, simulated warming and volumes of basins, and how they bear on which valleys are missed."""
+
+    name = "basins"
+    scope = "landscape"
+    thread_safe = True
+
+    limit: int = Field(100, ge=1, le=1_000_000)
+    """Valleys to measure for each sampler, chosen at random where it has more."""
+    flips: int = Field(20_000, ge=8, le=10_000_000)
+    """Flips spent in every valley on counting its states."""
+    band: float = Field(1.0, gt=0)
+    """The dE above the bottom within which `dos` counts states."""
+    flood_states: int = Field(5000, ge=1, le=10_000_000)
+    """States to flood before a barrier is given as a lower bound."""
+    volume: bool = True
+    """Measure volumes, which takes most of the time."""
+    starts: int = Field(1 << 20, ge=1, le=harness.limits.READS)
+    """Uniform starts that are descended to count the large basins."""
+    particles: int = Field(64, ge=0, le=100_000)
+    """Particles in each of the four replicates that estimate a rare basin; 0 leaves those empty."""
+    exact: bool | None = None
+    """Count volumes over all states. By default up to 28 variables; true refuses larger landscapes."""
+
+    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
+        exact.require(
+            landscapes if self.exact else (), lambda one: len(one.free) <= exact.VARIABLES, f"{exact.VARIABLES}"
+        )
+        return landscapes
+
+    def _for_each(
+        self,
+        stage: str,
+        function: Callable[..., Record],
+        landscape: Landscape,
+        states: Array,
+        settings: tuple[float, ...],
+        context: Context,
+    ) -> Sequence[Record]:
+        """One task for each valley, so that it is measured once, whoever finds it and whenever."""
+        seeds = [context.seed(stage, landscape.valley_key, state) for state in states]
+        tasks = (
+            Task(digest(seed, settings), function, (landscape, state, *settings, seed))
+            for state, seed in zip(states, seeds, strict=True)
+        )
+        return context.map(tasks, stage)
+
+    def _volumes(self, landscape: Landscape, states: Array, context: Context) -> list[Record]:
+        size = len(landscape.free)
+        if self.exact is not False and size <= exact.VARIABLES:
+            counts = _hits(states, exact.all_basins(landscape, context))
+            return [
+                {"log10_volume": math.log10(count / 2**size), "volume_error": 0.0, "volume_method": "exact"}
+                for count in counts
+            ]
+        pieces = [
+            (min(_STARTS_PER_TASK, self.starts - first), context.seed("starts", landscape.valley_key, first))
+            for first in range(0, self.starts, _STARTS_PER_TASK)
+        ]
+        records = context.map(
+            (Task(digest(piece), volume.count_uniform, (landscape, *piece)) for piece in pieces), "Uniform starts"
+        )
+        counts = sum(_hits(states, Valleys(landscape, **record)) for record in records) + np.zeros(
+            len(states), np.int64
+        )
+        rare = counts < volume.ENOUGH_HITS
+        annealed = iter(
+            self._for_each(
+                "Rare basins",
+                volume.anneal_inward,
+                landscape,
+                states[rare & bool(self.particles)],
+                (self.particles,),
+                context,
+            )
+        )
+        found = []
+        for count in counts.tolist():
+            if count >= volume.ENOUGH_HITS:
+                found.append(volume.from_hits(count, self.starts) | {"volume_method": "counted"})
+            else:
+                record = next(annealed, {})
+                found.append(
+                    {name: record.get(name, math.nan) for name in ("log10_volume", "volume_error")}
+                    | {"volume_method": "annealed" if record else None}
+                )
+        return found
+
+    def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
+        landscape = jobs[0].landscape
+        for job in jobs:
+            if reason := why_unusable(job):
+                yield Row("basins", [job], found_by=job.sampler, unresolved=job.valleys.unresolved_share, note=reason)
+        jobs = [job for job in jobs if not why_unusable(job)]
+        if not jobs:
+            return
+        states, inclusion = _choose(jobs, self.limit, context)
+        records = self._for_each(
+            "Basins", shape.measure_shape, landscape, states, (self.flips, self.flood_states, self.band), context
+        )
+        if self.volume:
+            records = [one | two for one, two in zip(records, self._volumes(landscape, states, context), strict=True)]
+        hits = {job: _hits(states, job.valleys.certain) for job in jobs}
+        energies = landscape.free.energies(states) + landscape.free.offset
+        for index, record in enumerate(records):
+            finders = [job for job in jobs if hits[job][index]]
+            yield Row(
+                "basins",
+                finders,
+                valley=digest(states[index])[:12],
+                energy=energies[index],
+                found_by="; ".join(dict.fromkeys(job.sampler for job in finders)),
+                hits=sum(int(hits[job][index]) for job in finders),
+                inclusion=inclusion[index],
+                **record,
+            )
+
+        numeric = ("e_act", "n_states", "n_low", "n_up", "width", "dos", "log10_volume")
+        columns = {name: np.array([record.get(name) for record in records], float) for name in numeric}
+        measured = comparisons.Measured(columns, 1 / inclusion, hits)
+        for job, other in ordered_pairs(jobs):
+            yield from comparisons.histograms(measured, job, other)
+            if other is not None:
+                yield from comparisons.ratios(measured, job, other, context.seed(job.seed, other.seed))
+        for job in jobs:
+            yield from comparisons.hit_rates(measured, job)
+
+    def summary(self, results: Results) -> Iterator[harness.Summary]:
+        return presenting.summary(results)
+
+    def findings(self, results: Results) -> Iterator[str]:
+        return presenting.findings(results)
+
+    def figures(self, results: Results) -> Iterator[report.Chart]:
+        return presenting.figures(results)

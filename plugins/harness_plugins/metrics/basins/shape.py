@@ -1,0 +1,69 @@
+"""One valley's barrier, and paper 2's quantities from simulated warming."""
+
+import math
+
+import numpy as np
+
+from harness import Array, Landscape, Record, kernels, seed_from
+
+_COOLING = 0.84
+_ESCAPES = 100
+_FITTED = (30, 3000)  # mean escape times, in sweeps, that enter the Arrhenius fit
+_LONG_ENOUGH = 700
+_MOST_FLIPS = 5_000_000  # at one temperature
+_MOST_STEPS = 250
+_CENSUS = np.geomspace(1 / 16, 1, 8)  # temperatures, as shares of the first
+
+
+def first_temperature(landscape: Landscape) -> float:
+    """Twice the RMS local field: about 2 for the papers' RBMs, and right at any other scale."""
+    spin = landscape.free.with_vartype("SPIN")
+    return 2 * math.sqrt((np.sum(spin.linear**2) + 2 * np.sum(spin.couplings**2)) / len(spin)) or 1.0
+
+
+def activation_energy(warming: kernels.Warming, temperature: float, seed: int) -> float:
+    """The slope of ln(escape time) against 1/T, on a ladder that cools until escapes are slow."""
+    times: dict[int, float] = {}
+
+    def measure(step: int) -> float:
+        limits = _ESCAPES, _MOST_FLIPS, _ESCAPES * _FITTED[1]
+        escapes, sweeps = warming.walk(temperature * _COOLING**step, *limits, seed_from(seed, step))
+        times[step] = sweeps / escapes if escapes >= _ESCAPES / 4 else math.inf
+        return times[step]
+
+    step = 0
+    while measure(step) > _FITTED[0] and step > -20:  # a deep valley needs a hotter start
+        step -= 1
+    step = 0
+    while times[step] <= _LONG_ENOUGH and step < _MOST_STEPS:
+        measure(step := step + 1)
+    fitted = {step: time for step, time in times.items() if _FITTED[0] <= time <= _FITTED[1]}
+    if len(fitted) < 2:
+        return math.nan
+    slope = np.polyfit([_COOLING**-step for step in fitted], np.log(list(fitted.values())), 1)[0]
+    return float(slope * temperature) if slope > 0 else math.nan
+
+
+def measure_shape(
+    landscape: Landscape, minimum: Array, flips: int, flood_states: int, band: float, seed: int
+) -> Record:
+    terrain, temperature = landscape.terrain, first_temperature(landscape)
+    barrier, is_exact = kernels.barrier(terrain, minimum, flood_states)
+    warming = kernels.Warming(terrain, minimum, flips)
+    # The census comes first, with the same temperatures and flips for every valley.
+    for index, share in enumerate(_CENSUS if terrain.margin.any() else ()):
+        warming.walk(share * temperature, -1, flips // len(_CENSUS), math.inf, seed_from(seed, "census", index))
+    heights = warming.heights
+    e_act = math.nan if math.isinf(barrier) else activation_energy(warming, temperature, seed)
+    n_low = None if math.isnan(e_act) else int((heights < e_act).sum())
+    return {
+        "barrier": barrier,
+        "barrier_exact": is_exact,
+        "e_act": e_act,
+        "n_states": len(heights),
+        "n_low": n_low,
+        "n_up": None if n_low is None else len(heights) - n_low,
+        "e_max": float(heights.max()),
+        "width": math.nan if n_low is None else n_low / e_act,
+        "dos": int((heights <= band).sum()) / band,
+    }

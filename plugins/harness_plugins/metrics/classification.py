@@ -1,0 +1,76 @@
+"""`classification`: labels read from a sampler's reads of clamped test images (paper 1 figs 1 and 2)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import harness
+from harness import Context, InputError, Job, Landscape, Reads, Results, Row, report
+from harness.summary import percent, spread, summarize
+from harness_plugins.metrics.common import wilson
+
+
+def read_labels(reads: Reads) -> dict[str, Any]:
+    """The class by vote and by the lowest read; ties go to the lowest class. None without reads."""
+    if not len(reads):
+        return {"vote": None, "lowest": None}
+    classes, visible = reads.landscape.facts["classes"], reads.landscape.model.visible or 0
+    on = reads.values()[:, visible - len(classes) : visible] > 0
+    return {"vote": classes[(reads.counts @ on).argmax()], "lowest": classes[on[reads.levels.argmin()].argmax()]}
+
+
+class Classification(harness.Metric):
+    """Test error of an `rbm` problem whose task is `classify` or `reconstruct`."""
+
+    name = "classification"
+    scope = "problem"
+    thread_safe = True
+
+    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
+        chosen = [one for one in landscapes if "true_class" in one.facts and "image" in one.labels]
+        if not chosen:
+            raise InputError("it needs an rbm problem with labels and task = 'classify' or 'reconstruct'")
+        return chosen
+
+    def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
+        tests: dict[Any, list[tuple[Job, dict[str, Any]]]] = {}
+        for job in jobs:
+            labels = read_labels(job.reads) | {"true_class": job.landscape.facts["true_class"]}
+            job.unload()
+            yield Row("predictions", job, **labels)
+            tests.setdefault((job.landscape.labels.get("epoch"), job.cell, job.repeat), []).append((job, labels))
+        for test in tests.values():
+            job, errors = test[0][0], {}
+            for column, rule in ("error_vote", "vote"), ("error_lowest", "lowest"):
+                wrong = sum(labels[rule] != labels["true_class"] for _, labels in test)
+                errors[column] = wrong / len(test)
+                errors[f"{column}_low"], errors[f"{column}_high"] = wilson(wrong, len(test))
+            facts = job.landscape.facts
+            known = facts.get("test_error") if facts.get("task") == "classify" else None
+            yield Row("classification", job, pooled=["image"], images=len(test), **errors, error_exact=known)
+
+    def summary(self, results: Results) -> Iterator[harness.Summary]:
+        yield from summarize(
+            results,
+            "classification",
+            "Test error",
+            {
+                "by vote": lambda rows: spread(rows.error_vote, percent),
+                "by lowest read": lambda rows: spread(rows.error_lowest, percent),
+                "exact": lambda rows: spread(rows.error_exact, percent),
+            },
+        )
+
+    def findings(self, results: Results) -> Iterator[str]:
+        for problem, rows in report.by_problem(results, "classification"):
+            rows = report.at_last(results, "classification", rows)
+            errors = rows.groupby("sampler", sort=False).error_vote.mean()
+            yield (
+                f"On {report.place(problem, rows)}, {results.shown(errors.idxmin())} classifies best by vote: "
+                f"{percent(errors.min())} of {rows.images.iloc[0]:,} test images are wrong."
+            )
+
+    def figures(self, results: Results) -> Iterator[report.Chart]:
+        for column, rule in ("error_vote", "by vote"), ("error_lowest", "from the lowest read"):
+            yield from report.curves(results, "classification", column, f"Test error {rule}", "error", share=True)

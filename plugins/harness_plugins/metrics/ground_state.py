@@ -1,0 +1,146 @@
+"""`ground_state`: the chance of a ground state in one read, and the time to solution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import harness
+from harness import Array, Context, Job, Landscape, Results, Row, States, kernels, report
+from harness.summary import number, percent, spread, summarize
+from harness_plugins.metrics import exact
+from harness_plugins.metrics.common import wilson
+
+
+def time_to_solution(seconds_per_read: float, p_gs: float) -> float:
+    """The time to see a ground state with 99% confidence."""
+    if p_gs == 0:
+        return math.inf
+    return seconds_per_read * (1 if p_gs == 1 else max(1, math.log(0.01) / math.log1p(-p_gs)))
+
+
+@dataclass(frozen=True)
+class _Ground:
+    level: float
+    """Without the offset."""
+    tolerance: float
+    state: Array | None
+    """None for a given energy that nothing has reached."""
+
+    def hits(self, states: States) -> int:
+        if self.state is None:
+            return 0
+        near = np.flatnonzero(states.levels <= self.level + self.tolerance)
+        gap, margin = _gaps(states.landscape, states.states[near], self.state)
+        return int(states.counts[near[gap <= margin]].sum())
+
+
+def _gaps(landscape: Landscape, states: Array, base: Array) -> Array:
+    """The whole model's tolerance only shortlists: a large term that two states share must not hide a small gap."""
+    return kernels.energy_gaps(landscape.terrain.graph, landscape.terrain.margin, states, base)
+
+
+def _lowest(landscape: Landscape, groups: list[States]) -> _Ground:
+    model, groups = landscape.free, [states for states in groups if len(states)]
+    tolerance = 1e-12 * float(np.abs(model.linear).sum() + np.abs(model.couplings).sum())
+    if not groups:
+        return _Ground(math.inf, tolerance, None)
+    level = min(states.levels.min() for states in groups)
+    near = np.concatenate([states.states[states.levels <= level + tolerance] for states in groups])
+    return _Ground(float(level), tolerance, near[_gaps(landscape, near, near[0])[0].argmin()])
+
+
+class GroundState(harness.Metric):
+    """P_GS (paper 1 eq. 12) before and after descent, and the time to solution."""
+
+    name = "ground_state"
+    scope = "landscape"
+    thread_safe = True
+
+    exact: bool | None = None
+    """Solve the landscape exactly. By default where it allows; true refuses the others."""
+
+    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
+        def solvable(landscape: Landscape) -> bool:
+            return exact.enumerable(landscape) or exact.elimination_order(landscape.free) is not None
+
+        exact.require(landscapes if self.exact else (), solvable, f"{exact.LIMIT}, or a graph of low treewidth")
+        return landscapes
+
+    def _ground(self, jobs: Sequence[Job], context: Context) -> tuple[_Ground, float, str]:
+        landscape, given = jobs[0].landscape, jobs[0].landscape.ground_energy
+        proved = None if self.exact is False else exact.ground_states(landscape, context)
+        groups: list[States] = [job.valleys for job in jobs]
+        if proved is not None:
+            groups.append(States(landscape, proved, np.ones(len(proved), np.int64)))
+        ground, offset = _lowest(landscape, groups), landscape.free.offset
+        energy, source = ground.level + offset, "best_found" if proved is None else "exact"
+        if given is None:
+            return ground, energy, source
+        excess, slack = ground.level - (given - offset), ground.tolerance + 4 * math.ulp(given)
+        if excess < -slack or (proved is not None and excess > slack):
+            how = "was beaten by" if proved is None else "is not the exact value,"
+            context.note(
+                f"{jobs[0].problem}: the given ground_energy {given:.15g} {how} {energy:.15g}, which replaces it."
+            )
+        elif proved is None:
+            return (ground if excess <= slack else _Ground(given - offset, 0, None)), given, "given"
+        return ground, energy, source
+
+    def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
+        ground, energy, source = self._ground(jobs, context)
+        for job in jobs:
+            reads = job.reads
+            trials, hits = reads.total + reads.discarded, ground.hits(reads)
+            low, high = wilson(hits, trials)
+            seconds = math.nan if reads.seconds is None else reads.seconds
+            yield Row(
+                "ground_state",
+                job,
+                e_ground=energy,
+                source=source,
+                e_best=reads.energies.min() if len(reads) else None,
+                e_mean=np.average(reads.levels, weights=reads.counts) + job.landscape.free.offset
+                if len(reads)
+                else None,
+                p_gs=hits / trials,
+                p_gs_low=low,
+                p_gs_high=high,
+                p_gs_relaxed=ground.hits(job.valleys) / reads.total if len(reads) else None,
+                unresolved=job.valleys.unresolved_share,
+                seconds=seconds,
+                tts99=time_to_solution(seconds / trials, hits / trials),
+            )
+
+    def summary(self, results: Results) -> Iterator[harness.Summary]:
+        yield from summarize(
+            results,
+            "ground_state",
+            "Ground states",
+            {
+                "ground": lambda rows: f"{rows.e_ground.iloc[0]:.7g} {rows.source.iloc[0].replace('_', ' ')}",
+                "p_gs": lambda rows: spread(rows.p_gs, percent),
+                "descended": lambda rows: "≥ " * bool(rows.unresolved.any()) + spread(rows.p_gs_relaxed, percent),
+                "tts99, s": lambda rows: number(rows.tts99.median(), 2),
+            },
+        )
+
+    def findings(self, results: Results) -> Iterator[str]:
+        for problem, rows in report.by_problem(results, "ground_state"):
+            rows = report.at_last(results, "ground_state", rows)
+            target = {"exact": "exact ground state", "given": "given ground energy"}.get(
+                rows.source.iloc[0], "lowest energy found"
+            )
+            target = target if rows.source.nunique() == 1 else "lowest known energy"
+            chance, where = rows.groupby("sampler", sort=False).p_gs.mean(), report.place(problem, rows)
+            if chance.max() > 0:
+                yield f"On {where}, {results.shown(chance.idxmax())} reaches the {target} most often: in {percent(chance.max())} of its raw reads."
+            else:
+                yield f"On {where}, no raw read reaches the {target}."
+
+    def figures(self, results: Results) -> Iterator[report.Chart]:
+        yield from report.curves(results, "ground_state", "p_gs", "Reads at the ground energy", "P_GS", share=True)
+        yield from report.curves(results, "ground_state", "tts99", "Time to solution (99%)", "seconds", log=True)

@@ -1,0 +1,118 @@
+"""`valleys`: how many valleys each sampler finds, and how complete its sample is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import harness
+from harness import Array, Context, Job, Landscape, Results, Row, kernels, report
+from harness.summary import number, percent, spread, summarize
+from harness_plugins.metrics import exact
+from harness_plugins.metrics.common import why_unusable
+from harness_plugins.metrics.null import all_dealt_to
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def rarefaction(hits: Array) -> tuple[list[int], list[float]]:
+    """Read counts of 1, 2, 5, 10 … and the expected number of valleys in so many of the reads."""
+    total = int(hits.sum())
+    sizes = [size for power in range(10) for step in (1, 2, 5) if (size := step * 10**power) < total] + [total]
+    values, valleys = np.unique(hits, return_counts=True)
+    return sizes, [float(valleys @ (1 - all_dealt_to(values, total - size, total))) for size in sizes]
+
+
+def _count(rows: pd.DataFrame) -> str:
+    return "≤ " * bool(rows.unresolved.any()) + spread(rows.n_lv)
+
+
+class ValleyCounts(harness.Metric):
+    """Valleys found, coverage and discovery curves; recall too, where every valley is known."""
+
+    name = "valleys"
+    scope = "landscape"
+    thread_safe = True
+
+    exact: bool | None = None
+    """List every valley, for recall. By default where the landscape allows; true refuses the others."""
+
+    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
+        exact.require(landscapes if self.exact else (), exact.enumerable, exact.LIMIT)
+        return landscapes
+
+    def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
+        landscape = jobs[0].landscape
+        known = (
+            exact.truth(landscape, context).minima if self.exact is not False and exact.enumerable(landscape) else None
+        )
+        patterns = landscape.model.patterns
+        for job in jobs:
+            valleys, hits = job.valleys, job.valleys.certain.counts
+            once, twice, reason = int((hits == 1).sum()), int((hits == 2).sum()), why_unusable(job)
+            values: dict[str, Any] = {
+                "reads": valleys.total,
+                "distinct": len(job.reads),
+                "n_lv": len(valleys),
+                "n_lv_per_pattern": None if patterns is None else len(valleys) / len(patterns),
+                "unresolved": valleys.unresolved_share,
+                "coverage": None if reason else 1 - once / int(hits.sum()),
+                "chao1": None if reason else len(hits) + once * (once - 1) / (2 * (twice + 1)),
+                "n_lv_resolved": len(hits),
+            }
+            if known is not None:
+                found = int((kernels.find_rows(valleys.certain.states, known) >= 0).sum())
+                values |= {"n_lv_exact": len(known), "recall": found / len(known) if len(known) else None}
+            yield Row("valleys", job, **values, note=reason)
+            if valleys.total:
+                sizes, expected = rarefaction(valleys.counts)
+                yield Row("discovery", job, reads=sizes, n_lv=expected)
+
+    def summary(self, results: Results) -> Iterator[harness.Summary]:
+        if "valleys" not in results.tables:
+            return
+        table = results.table("valleys")
+        columns = {"reads": lambda rows: spread(rows.reads), "valleys": _count}
+        for name in ("coverage", "recall", "unresolved"):
+            if name in table and table[name].any():
+                columns[name] = lambda rows, name=name: spread(rows[name], percent)  # type: ignore[misc]
+        footnote = "≤ marks an upper bound: unresolved reads may share a valley." * bool(table.unresolved.any())
+        yield from summarize(results, "valleys", "Valleys found (mean ± sd over repeats)", columns, footnote)
+
+    def findings(self, results: Results) -> Iterator[str]:
+        for problem, rows in report.by_problem(results, "valleys"):
+            rows = report.at_last(results, "valleys", rows)
+            means = rows.groupby("sampler", sort=False)[["n_lv", "reads", "coverage", "unresolved"]].mean()
+            means, where = means.sort_values("n_lv", kind="stable"), report.place(problem, rows)
+            most, fewest = (
+                f"{results.shown(name)} finds {'at most ' * bool(row.unresolved)}{number(row.n_lv)} "
+                f"in {number(row.reads)} reads"
+                for name, row in means.iloc[[-1, 0]].iterrows()
+            )
+            if len(means) == 1:
+                yield f"Valleys on {where}: {most}."
+            elif means.unresolved.max() > 0.5:
+                yield f"On {where}, up to {percent(means.unresolved.max())} of a sampler's reads stop on plateaus too large to explore, so its valley count is only an upper bound."
+            else:
+                yield f"Most valleys on {where}: {most}. Fewest: {fewest}."
+            if len(coverage := means.coverage.dropna()):
+                yield (
+                    f"On {where}, the least complete sample is that of {results.shown(coverage.idxmin())}: "
+                    f"its next read would find a new valley with a chance of {percent(1 - coverage.min())}"
+                    + (
+                        f", against {percent(1 - coverage.max())} for {results.shown(coverage.idxmax())}."
+                        if coverage.nunique() > 1
+                        else "."
+                    )
+                )
+
+    def figures(self, results: Results) -> Iterator[report.Chart]:
+        if "valleys" in results.tables:
+            bound = " (upper bounds: some reads are unresolved)" * bool(results.table("valleys").unresolved.any())
+            yield from report.curves(results, "valleys", "n_lv", f"Valleys found{bound}", "valleys")
+        yield from report.profiles(
+            results, "discovery", "reads", "n_lv", "Valleys against reads", ("reads", "expected valleys")
+        )

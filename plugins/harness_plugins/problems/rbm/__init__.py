@@ -1,0 +1,167 @@
+"""`rbm`: a restricted Boltzmann machine trained by contrastive divergence."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt, field_validator
+
+import harness
+from harness import Context, InputError, Landscape, Model, Record, Task, digest, kernels, limits
+from harness_plugins.problems.rbm import patterns as sources
+from harness_plugins.problems.rbm import tasks
+
+_Epoch = Annotated[int, Field(ge=0, le=limits.SWEEPS)]
+_Side = Annotated[int, Field(ge=1, le=1024)]
+_PARAMETERS = ("weights", "visible_bias", "hidden_bias")
+_DIGITS_TRAINED, _DIGITS_TESTED = 1000, 300
+
+
+def _initial(shape: tuple[int, int], seed: int) -> Record:
+    weights = np.random.default_rng(seed).normal(0, 0.01, shape)
+    return dict(zip(_PARAMETERS, (weights.astype(np.float32), *map(np.zeros, shape)), strict=True))
+
+
+def _train(start: Record, patterns: harness.Array, recipe: dict[str, Any], seed: int, epochs: range) -> Record:
+    before = start["weights"], start["visible_bias"], start["hidden_bias"]
+    after = kernels.train(before, harness.pack(patterns), kernels.Recipe(**recipe), seed, epochs)
+    return dict(zip(_PARAMETERS, after, strict=True))
+
+
+class Rbm(harness.Problem):
+    """An RBM trained by CD-k on handwritten digits or your own patterns; one landscape for each epoch."""
+
+    name = "rbm"
+    thread_safe = True
+    example = {"epochs": [1, 2]}
+
+    epochs: _Epoch | Annotated[list[_Epoch], Field(min_length=1)] = 1400
+    """The checkpoints to keep, from one training run."""
+    hidden: PositiveInt | None = None
+    """Hidden units; by default as many as visible ones."""
+    units: Literal["binary", "spin"] = "binary"
+    """0/1 units (paper 1) or ±1 units (paper 2)."""
+    data: harness.Files | None = None
+    """A UCI OptDigits file, or your patterns as CSV or NPY. By default scikit-learn's 8×8 digits."""
+    size: _Side | tuple[_Side, _Side] | None = None
+    """Digits are scaled to this: 8 (the default), 12, or [8, 7], which drops the first column of 8×8."""
+    classes: PositiveInt | Annotated[list[int], Field(min_length=1)] | None = None
+    """The classes to use, or a count of the first ones. Each adds a one-hot label unit."""
+    patterns: PositiveInt | None = None
+    """Training patterns; by default 1,000 digits, or all of your own that are not held out."""
+    tests: int | None = Field(None, ge=0)
+    """Patterns held out for testing; by default 300 digits, or none of your own."""
+    threshold: float | None = None
+    """For your own data that are not 0/1 or ±1: the value from which a unit is on."""
+    label_column: int | str | None = None
+    """For your own data: the name or position (from 0; -1 is the last) of a column of classes."""
+    task: Literal["sample", "classify", "reconstruct", "generate"] = "sample"
+    """Clamp nothing, each test image, part of each, or each label."""
+    clamped: float = Field(0.54, gt=0, le=1)
+    """The share of pixels, from the top, that `reconstruct` clamps."""
+    cd_steps: int = Field(5, ge=1, le=100_000)
+    """The k of CD-k."""
+    rate: float = Field(0.05, gt=0, le=100)
+    """The learning rate."""
+    batch: int = Field(20, ge=1, le=limits.VARIABLES)
+    """Patterns in a batch."""
+    decay: float = Field(0.001, ge=0, le=1)
+    """Weight decay."""
+    clip: float = Field(1.0, gt=0, le=1e6)
+    """Weights are kept within ± this."""
+    seed: int = 0
+    """Joins the suite's seed, so that a grid over it trains independent machines."""
+
+    @field_validator("data")
+    @classmethod
+    def _one_file(cls, files: harness.Files | None) -> harness.Files | None:
+        if files is not None and len(files) != 1:
+            raise ValueError(f"{len(files)} files match; name one")
+        return files
+
+    def _load(self, seed: int) -> Record:
+        """The patterns in a seeded order; `labels` index `classes`."""
+        size = (self.size, self.size) if isinstance(self.size, int) else self.size
+        if self.data is not None:
+            found = sources.from_file(self.data[0], size, self.threshold, self.label_column)
+        elif self.threshold is not None or self.label_column is not None:
+            raise InputError("threshold and label_column describe your own data; set data too")
+        else:
+            found = sources.bundled(size)
+        rows, classes = np.arange(len(found.pixels)), []
+        if found.labels is not None:
+            present = np.unique(found.labels).tolist()
+            classes = sorted(set(self.classes)) if isinstance(self.classes, list) else present[: self.classes]
+            if set(classes) - set(present) or (isinstance(self.classes, int) and self.classes > len(present)):
+                raise InputError(f"classes: the data have only the classes {present}")
+            rows = rows[np.isin(found.labels, classes)]
+        elif self.classes is not None:
+            raise InputError("classes: the data have no labels; set label_column")
+        rows = np.random.default_rng(seed).permutation(rows)
+        labels = np.zeros(len(rows), int) if found.labels is None else np.searchsorted(classes, found.labels[rows])
+        return {
+            "pixels": found.pixels[rows],
+            "labels": labels,
+            "classes": classes,
+            "digits": found.digits,
+            "note": found.note,
+        }
+
+    def _split(self, data: Record) -> tuple[slice, slice]:
+        """Training takes from the front and testing from the back, so that neither count moves the other."""
+        total, digits = len(data["pixels"]), data["digits"]
+        spare = total - (self.tests or 0)
+        trained = self.patterns or (min(_DIGITS_TRAINED, spare) if digits else spare)
+        tested = self.tests if self.tests is not None else min(_DIGITS_TESTED * digits, max(0, total - trained))
+        if trained < 1 or trained + tested > total:
+            raise InputError(f"patterns and tests come to {max(1, trained) + tested:,}, but the data hold {total:,}")
+        if self.task in ("classify", "reconstruct") and not tested:
+            raise InputError(f"task = '{self.task}' needs patterns that are held out: set tests")
+        if self.task in ("classify", "generate") and not data["classes"]:
+            raise InputError(f"task = '{self.task}' needs labels: set label_column")
+        return slice(trained), slice(total - 1, total - 1 - tested, -1)
+
+    def _checkpoints(self, patterns: harness.Array, context: Context) -> Iterator[tuple[int, Record]]:
+        shape = patterns.shape[1], self.hidden or patterns.shape[1]
+        limits.check_model(sum(shape), shape[0] * shape[1])
+        recipe = {"k": self.cd_steps, "batch": self.batch, "rate": self.rate, "decay": self.decay, "clip": self.clip}
+        recipe["low"] = -1.0 if self.units == "spin" else 0.0
+        # Paid reads find their pinned checkpoint by this key, so it must stay as it is.
+        seed = context.seed("training", patterns, shape, recipe, self.seed)
+        epochs = sorted({self.epochs} if isinstance(self.epochs, int) else set(self.epochs))
+        context.progress("Epochs", more=epochs[-1])
+        done, state = 0, _initial(shape, seed)
+        for epoch in epochs:
+            arguments = state, patterns, recipe, seed, range(done, epoch)
+            state = context.run(Task(digest("checkpoint", seed, epoch), _train, arguments))
+            context.progress("Epochs", done=epoch - done)
+            done = epoch
+            yield epoch, state
+
+    def landscapes(self, context: Context) -> Iterator[Landscape]:
+        seed = context.seed("patterns", self.seed)
+        settings = self.model_dump(include={"data", "size", "classes", "threshold", "label_column"})
+        settings["size"] = [self.size] * 2 if isinstance(self.size, int) else self.size
+        data = context.run(Task(digest("patterns", settings, seed), self._load, (seed,), on_driver=True))
+        if data["note"]:
+            context.note(data["note"])
+        trained, tested = self._split(data)
+        pixels, classes = data["pixels"].reshape(len(data["pixels"]), -1), data["classes"]
+        one_hot = data["labels"][trained, None] == np.arange(len(classes))
+        patterns = np.hstack([pixels[trained], one_hot]).astype(np.uint8)
+        images, labels = pixels[tested], data["labels"][tested] if classes else None
+
+        for epoch, state in self._checkpoints(patterns, context):
+            weights, visible, hidden = (state[name].astype(np.float64) for name in _PARAMETERS)
+            model = Model.from_rbm(weights, visible, hidden, "SPIN" if self.units == "spin" else "BINARY", patterns)
+            facts = {"task": self.task, "shape": data["pixels"].shape[1:], "classes": classes}
+            if labels is not None and len(labels):
+                facts["test_error"] = tasks.free_energy_error(weights, (visible, hidden), model.low, images, labels)
+            base = Landscape(model, {"epoch": epoch}, facts=facts)
+            if self.task == "sample":
+                yield base
+            elif self.task == "generate":
+                yield from tasks.clamp_labels(base, pixels.shape[1])
+            else:
+                share = 1 if self.task == "classify" else self.clamped
+                yield from tasks.clamp_images(base, images, labels, round(share * pixels.shape[1]))

@@ -1,0 +1,90 @@
+"""`spin-glass`: seeded families of Ising models."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+import harness
+from harness import Array, InputError, Landscape, Model, Record, Task, limits
+
+
+class SpinGlass(harness.Problem):
+    """Random couplings on a lattice, a complete graph or a D-Wave graph."""
+
+    name = "spin-glass"
+    thread_safe = True
+
+    graph: Literal["lattice", "complete", "chimera", "pegasus", "zephyr"] = "lattice"
+    """The graph. D-Wave graphs keep their qubit numbers, so an ideal solver takes them unembedded."""
+    size: int = Field(4, ge=1, le=limits.VARIABLES)
+    """The lattice's side, the complete graph's spins, or the m of a D-Wave graph."""
+    dimensions: int = Field(3, ge=1, le=16)
+    """Of a lattice."""
+    periodic: bool = True
+    """Whether a lattice wraps around."""
+    couplings: Literal["pm1", "gaussian", "planted"] = "pm1"
+    """±1, standard normal, or frustrated loops around a hidden ground state, whose energy is then given."""
+    loops: float = Field(0.3, gt=0, le=100)
+    """Loops for each spin of a planted model."""
+    instances: int = Field(1, ge=1, le=limits.JOBS)
+    """How many models to draw."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        m = self.size
+        spins, degree = {
+            "lattice": (m**self.dimensions, 2 * self.dimensions),
+            "complete": (m, m - 1),
+            "chimera": (8 * m * m, 6),
+            "pegasus": (24 * m * (m - 1), 15),
+            "zephyr": (16 * m * (2 * m + 1), 20),
+        }[self.graph]
+        if spins < 2:
+            raise ValueError("size: this graph needs a size of at least 2")
+        limits.check_model(spins, spins * degree // 2)
+        limits.check(self.instances * spins * degree // 2, 10 * limits.COUPLINGS, "couplings in all the instances")
+        return self
+
+    def _edges(self) -> Array:
+        if self.graph == "complete":
+            return np.column_stack(np.triu_indices(self.size, 1))
+        if self.graph == "lattice":
+            sites = np.arange(self.size**self.dimensions).reshape([self.size] * self.dimensions)
+            starts = range(self.size if self.periodic and self.size > 2 else self.size - 1)
+            ends = [
+                [grid.take(starts, axis).ravel() for grid in (sites, np.roll(sites, -1, axis))]
+                for axis in range(sites.ndim)
+            ]
+            return np.hstack(ends).T
+        import dwave.graphs
+
+        return np.array(sorted(map(sorted, getattr(dwave.graphs, f"{self.graph}_graph")(self.size).edges)))
+
+    def _generate(self, seed: int) -> Record:
+        import dimod
+
+        edges, rng = self._edges(), np.random.default_rng(seed)
+        spins = np.unique(edges)
+        if self.couplings != "planted":
+            values = rng.normal(size=len(edges)) if self.couplings == "gaussian" else rng.choice([-1, 1], len(edges))
+            rows, cols = np.searchsorted(spins, edges.T)
+            return Model.from_arrays("SPIN", np.zeros(len(spins)), (rows, cols, values), 0, spins.tolist()).to_record()
+        planted = dict(zip(spins.tolist(), rng.choice([-1, 1], len(spins)).tolist(), strict=True))
+        graph, loops = (spins.tolist(), list(map(tuple, edges.tolist()))), max(1, round(self.loops * len(spins)))
+        try:
+            bqm = dimod.generators.frustrated_loop(graph, loops, planted_solution=planted, seed=seed % 2**32)
+        except RuntimeError:
+            raise InputError("couplings = 'planted' needs a graph with loops") from None
+        return Model.from_bqm(bqm).to_record() | {"ground_energy": float(bqm.energy(planted))}
+
+    def landscapes(self, context: harness.Context) -> Iterator[Landscape]:
+        unused = {"descent", "ground_energy", "instances"}
+        family = self.model_dump(exclude=unused, exclude_defaults=True)
+        seeds = [context.seed(self.name, family, instance) for instance in range(self.instances)]
+        tasks = (Task(harness.digest("instance", seed), self._generate, (seed,)) for seed in seeds)
+        for instance, record in enumerate(context.map(tasks, "Instances")):
+            ground = record.pop("ground_energy", None)
+            labels = {"instance": instance} if self.instances > 1 else {}
+            yield Landscape(Model.from_record(record), labels, ground_energy=ground)

@@ -1,0 +1,1 @@
+"""What `dwave` and `qpu-sim` share: embedding, scaling, gauges and unembedding."""

@@ -1,0 +1,27 @@
+"""`uniform`: the control that knows nothing."""
+
+import numpy as np
+
+import harness
+from harness import Landscape, Reads, Request
+from harness_plugins import chains
+
+
+def random_states(variables: int, count: int, rng: np.random.Generator) -> harness.Array:
+    """Uniformly random packed states."""
+    used = harness.pack(np.ones((1, variables)))
+    return rng.integers(2**64, size=(count, used.size), dtype=np.uint64) & used
+
+
+class Uniform(harness.Sampler):
+    """Uniformly random states, which hit each valley in proportion to its basin's volume."""
+
+    name = "uniform"
+    thread_safe = True
+
+    def chunk_size(self, landscape: Landscape) -> int:
+        return chains.chunk_size(landscape.free, 50)  # the descent is the work
+
+    def sample(self, request: Request) -> Reads:
+        rng = np.random.default_rng([request.stream, request.first])
+        return request.packed(random_states(len(request.model), request.reads, rng))
