@@ -54,8 +54,8 @@ def show(name: str | None, files: Sequence[Path]) -> None:
     registry = _registry(files)
     if name is not None:
         for entry in _named(registry, name):
-            title = f"{entry.cls.name}: a {entry.kind[:-1]} from {entry.origin}, version {entry.cls.version}\n{_about(entry)}"
-            print_table(title, ["key", "default", "meaning"], _keys(entry.cls))
+            title = f"{entry.cls.name}: a {entry.kind[:-1]} from {entry.origin}, version {entry.cls.version}"
+            print_table(f"{title}\n{_about(entry)}", ["key", "default", "meaning"], _keys(entry.cls))
         return
     for kind in KINDS:
         entries = [entry for (its_kind, _), found in registry.entries.items() if its_kind == kind for entry in found]

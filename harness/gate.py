@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -107,7 +108,7 @@ def admit(landscape: Landscape, returned: Any, asked: int | None) -> Reads:
         )
     if not reads.counts.all():
         kept = reads.counts > 0
-        reads = Reads(landscape, **reads.to_record() | {"states": reads.states[kept], "counts": reads.counts[kept]})
+        reads = dataclasses.replace(reads, states=reads.states[kept], counts=reads.counts[kept])
     return Reads.merge(landscape, [reads])
 
 

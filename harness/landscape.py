@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -25,7 +25,7 @@ class Landscape:
     model: Model
     labels: Mapping[str, Any] = field(default_factory=dict)
     """What tells it from its problem's other landscapes, such as the epoch. Each is a column."""
-    clamps: Mapping[Hashable, int] = field(default_factory=dict)
+    clamps: Mapping[Any, int] = field(default_factory=dict)
     """Variables that are held, with their values."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What metrics may want to know, such as an image's true class. Like `labels`, not hashed."""

@@ -5,6 +5,7 @@ import itertools
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from harness.jobs import Job
 from harness.plan import Plan
@@ -25,13 +26,14 @@ def _job_row(job: Job) -> Row:
 def _landscape_row(jobs: Sequence[Job]) -> Row:
     """`landscapes.csv`: each landscape's size, and its problem's facts that are numbers."""
     landscape = jobs[0].landscape
-    facts = {name: value for name, value in landscape.facts.items() if type(value) in (int, float)}
+    facts: dict[str, Any] = {name: value for name, value in landscape.facts.items() if type(value) in (int, float)}
     sizes = {
         "variables": len(landscape.model),
         "couplings": len(landscape.model.couplings),
         "clamps": len(landscape.clamps),
     }
-    row = Row("landscapes", jobs, **facts | sizes | {"rule": landscape.rule})
+    values: dict[str, Any] = {**facts, **sizes, "rule": landscape.rule}
+    row = Row("landscapes", jobs, **values)
     del row.place["simulated"]
     return row
 

@@ -233,7 +233,7 @@ class Model:
 
         labels = record["variables"]
         labels = range(labels, labels + len(record["linear"])) if isinstance(labels, int) else restore(labels)
-        return cls(**record | {"variables": labels})
+        return cls(labels, **{name: value for name, value in record.items() if name != "variables"})
 
 
 @functools.lru_cache(maxsize=4)

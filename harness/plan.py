@@ -50,7 +50,7 @@ def _sites(suite: Suite, cell: Cell[Problem], context: Context) -> list[Site]:
         if len(grounds) != len(landscapes):
             raise InputError(f"ground_energy: list one value for each of the {len(landscapes)} landscapes")
         for landscape, ground in zip(landscapes, grounds, strict=True):
-            changes = {"descent": problem.descent, "ground_energy": ground}
+            changes: dict[str, Any] = {"descent": problem.descent, "ground_energy": ground}
             if changes := {key: value for key, value in changes.items() if value is not None}:
                 landscape = dataclasses.replace(landscape, **changes)
             sites.append(Site(cell, landscape, view))
@@ -60,7 +60,6 @@ def _sites(suite: Suite, cell: Cell[Problem], context: Context) -> list[Site]:
 
 def _select(suite: Suite, cell: Cell[Any], sites: list[Site], context: Context) -> list[Site]:
     """The sites that pass a table's `problems` filter and that its plugin takes."""
-    chosen: list[Site] = []
     with blame(suite, cell, context):
         if cell.problems is not None:
             labels = {site.label for site in sites}
@@ -69,8 +68,8 @@ def _select(suite: Suite, cell: Cell[Any], sites: list[Site], context: Context) 
                     raise InputError(f"problems: there is no landscape '{name}'; {suggest(name, labels)}")
             sites = [site for site in sites if {site.cell.table, site.cell.label, site.label} & set(cell.problems)]
         taken = set(cell.plugin.select([site.landscape for site in sites])) if sites else set()
-        chosen = [site for site in sites if site.landscape in taken]
-    return chosen
+        return [site for site in sites if site.landscape in taken]
+    return []  # the plugin failed
 
 
 def make_plan(suite: Suite, context: Context) -> Plan:

@@ -31,7 +31,8 @@ _READS = 24
 
 
 @contextlib.contextmanager
-def _scratch(plugin: Plugin) -> Iterator[Context]:
+def scratch(plugin: Plugin) -> Iterator[Context]:
+    """A context whose store is in memory, for calling a plugin outside a run."""
     with contextlib.closing(Workers(1)) as workers, tempfile.TemporaryDirectory() as folder:
         yield Context(Store(Path(folder), writable=False), workers, Registry().manager.hook, 0).for_plugin(plugin)
 
@@ -66,7 +67,7 @@ class _SamplerChecks:
         _require(agreement.min() > 0.1, advice)
 
     def labels(self) -> None:
-        advice = "some variables oppose their own strong fields: return a SampleSet, or columns in request.model.variables order"
+        advice = "variables oppose their strong fields: order the columns as request.model.variables"
         fields = np.array([4, -4, -4, 4, 4, 4, -4, 4, -4, -4, -4])
         for labels in (
             [f"v{i}" for i in range(11)],
@@ -172,7 +173,7 @@ def _metric_runs(metric: Metric) -> None:
 def _problem_repeats(problem: Problem) -> None:
     builds = []
     for _ in range(2):
-        with _scratch(problem) as context:
+        with scratch(problem) as context:
             builds.append([(digest(dict(one.labels)), one.key) for one in problem.landscapes(context)])
     _require(builds[0], "landscapes yielded nothing")
     _require(builds[0] == builds[1], "two builds differ: take seeds from context.seed")
@@ -193,7 +194,7 @@ def _fixed_reads_pass(sampler: Sampler) -> None:
 
 def outcomes(plugin: Plugin) -> Iterator[Outcome]:
     """Run every check that applies. A paid sampler is never asked to buy anything."""
-    with _scratch(plugin) as context:
+    with scratch(plugin) as context:
         checks: dict[str, Callable[[], object]]
         if isinstance(plugin, PaidSampler):
             checks = {"protocol (nothing is sampled, since that costs money)": lambda: _protocol_is_complete(plugin)}

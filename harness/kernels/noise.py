@@ -29,7 +29,7 @@ def mix(value: np.uint64) -> np.uint64:
 
 
 @inlined
-def hashed(seed: int, index: int) -> np.uint64:
+def hashed(seed: int | np.int64, index: int) -> np.uint64:
     """The random word at `index` of the sequence that `seed` names."""
     return mix(mix(np.uint64(seed) + _GOLDEN) + np.uint64(index) * _GOLDEN)
 
@@ -41,7 +41,7 @@ def fraction(word: np.uint64) -> float:
 
 
 @routine
-def seed_streams(states: Array, offset: int, seed: int, first: int) -> None:
+def seed_streams(states: Array, offset: int, seed: int | np.int64, first: int) -> None:
     """Start streams `first` … `first` + 15."""
     for lane in range(LANES):
         for half in range(2):

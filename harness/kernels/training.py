@@ -85,7 +85,7 @@ def _train(
     work: tuple[Array, Array, Array],
 ) -> None:
     order, v, h = work
-    temperature = np.float32(1 / LOG2_E)
+    temperature = 1 / LOG2_E
     for epoch in range(epochs[0], epochs[1]):
         epoch_seed = np.int64(hashed(seed, epoch))
         for index in range(len(order)):  # an inside-out shuffle

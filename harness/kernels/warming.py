@@ -25,7 +25,7 @@ class _Memory(NamedTuple):
     states: Array
     slots: Array
     heights: Array  # above the bottom; NaN for a state that descends elsewhere
-    count: Array
+    filled: Array
 
 
 class _Walker(NamedTuple):
@@ -69,10 +69,10 @@ def _is_inside(terrain: Terrain, scratch: Scratch, memory: _Memory, walker: _Wal
         return not np.isnan(memory.heights[memory.slots[slot]])
     copy(walker.probe, walker.state)
     inside = settle(terrain, scratch, walker.probe) and same(walker.probe, memory.states[0])
-    row = memory.count[0]
+    row = memory.filled[0]
     if row < len(memory.states):
         copy(memory.states[row], walker.state)
-        memory.slots[slot], memory.heights[row], memory.count[0] = row, height if inside else np.nan, row + 1
+        memory.slots[slot], memory.heights[row], memory.filled[0] = row, height if inside else np.nan, row + 1
     return inside
 
 
@@ -143,5 +143,5 @@ class Warming:
     def heights(self) -> Array:
         """The energy above the bottom of each distinct in-valley state met so far."""
         memory = self._arguments[2]
-        heights = memory.heights[: memory.count[0]]
+        heights = memory.heights[: memory.filled[0]]
         return heights[~np.isnan(heights)]

@@ -64,7 +64,7 @@ def pair_histograms(
         return
     for problem, part in by_problem(results, table, rows[rows.only.notna()]):
         names = evenly(list(part.problem.unique()), 4 if across else 2)
-        pairs = telling_pairs(results, part, 2 if across else 8)
+        pairs = telling_pairs(results, part, 2 if across else 12)
         for group in [names] if across else [[name] for name in names]:
             cells = [
                 (name, *pair, part[(part.problem == name) & (part.sampler == pair[0]) & (part.other == pair[1])])

@@ -104,10 +104,12 @@ def finish_axis(axes: Any, which: str, *, log: bool = False, share: bool = False
         if high / low < 4:
             axis.set_major_locator(ticker.MaxNLocator(4))
         else:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 40 else (1,), numticks=7))
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,), numticks=7))
         axis.set_major_formatter(ticker.FuncFormatter(_tick))
         axis.set_minor_locator(ticker.NullLocator())
     elif share:
+        low, high = axis.get_view_interval()
+        getattr(axes, f"set_{which}lim")(max(low, -0.03 * high), min(high, 1.02))
         axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{100 * value:.6g}%"))
 
 

@@ -19,7 +19,7 @@ _PANELS = 6
 _MATRIX = 16
 _SERIES = 24
 _NULL = {"color": "0.3", "linestyle": "--", "linewidth": 1}
-_SPREAD = "Mean and range over repeats and instances."
+_SPREAD = "Mean and range over repeats and instances; an infinite mean is left out."
 _UNITS = {"anneal_time": "anneal time (µs)"}
 
 
@@ -37,13 +37,16 @@ def _numeric(rows: pd.DataFrame, axes: list[str]) -> list[str]:
 
 
 def _drawable(rows: pd.DataFrame, y: _Quantity) -> pd.DataFrame:
-    values = rows[y.column].astype(float)
-    return rows.assign(**{y.column: values})[np.isfinite(values) & ((values > 0) | (not y.log))]
+    """Infinite values stay, so that a mean over one is left out and not drawn too low."""
+    rows = rows.assign(**{y.column: rows[y.column].astype(float)}).dropna(subset=y.column)
+    finite = np.isfinite(rows[y.column]) & ((rows[y.column] > 0) | (not y.log))
+    return rows if finite.any() else rows[:0]
 
 
 def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, Any]) -> None:
     groups = rows.groupby(x)
     found = groups[y.column].agg(["mean", "min", "max"])
+    found[~np.isfinite(found["mean"]) | ((found["mean"] <= 0) & y.log)] = np.nan
     axes.plot(found.index, found["mean"], **look)
     axes.fill_between(found.index, found["min"], found["max"], color=look["color"], alpha=0.18, linewidth=0)
     if y.null:
@@ -75,7 +78,7 @@ def _along_problem(
     for panel, (name, part) in zip(panels, facets, strict=True):
         for sampler in samplers:
             _line(panel, part[part.sampler == sampler], x, y, style(results, sampler))
-        _finish(panel, name if len(facets) > 1 else "", rows[x], y, min(2, len(facets)))
+        _finish(panel, name, rows[x], y, min(2, len(facets)))
     legend = {results.shown(sampler): style(results, sampler) for sampler in samplers}
     return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
 
@@ -101,14 +104,15 @@ def _along_sampler(
             shown = family + results.shown(members[0]).removeprefix(members[0])
             if cells[x].isna().all():
                 look = legend.setdefault(shown, {"color": style(results, members[0])["color"], "linestyle": ":"})
-                panel.axhline(cells[y.column].mean(), **look)
+                if np.isfinite(level := cells[y.column].mean()):
+                    panel.axhline(level, **look)
                 continue
             lines = sum(look["color"] == "0.45" for look in legend.values())
             look = legend.setdefault(shown, {"color": "0.45", "linewidth": 1, "linestyle": dashes[lines % len(dashes)]})
             _line(panel, cells, x, y, look)
             for member, own in cells.groupby("sampler"):
                 panel.plot(own[x].iloc[0], own[y.column].mean(), **style(results, str(member)), markersize=6)
-        _finish(panel, name if len(facets) > 1 else "", rows[x].dropna(), y, min(2, len(facets)))
+        _finish(panel, name, rows[x].dropna(), y, min(2, len(facets)))
     return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
 
 
@@ -122,6 +126,8 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
     for panel, (name, part) in zip(figure.subplots(len(facets), squeeze=False)[:, 0], facets, strict=True):
         for row, sampler in enumerate(samplers):
             own, look = part[part.sampler == sampler], style(results, sampler)
+            if np.isinf(own[y.column]).any():
+                continue
             panel.plot(
                 [own[y.column].min(), own[y.column].max()], [row, row], color=look["color"], alpha=0.4, linewidth=3
             )
@@ -129,7 +135,7 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
             if y.null:
                 panel.plot(own[y.null].mean(), row, marker="|", color="0.2", markersize=11)
         panel.set(yticks=range(len(samplers)), yticklabels=names, ylim=(len(samplers) - 0.5, -0.5), xlabel=y.label)
-        panel.set_title(wrap(name, 55) if len(facets) > 1 else "")
+        panel.set_title(wrap(place(problem, part) if len(facets) == 1 else name, 55))
         panel.locator_params(axis="x", nbins=6)
         finish_axis(panel, "x", log=y.log, share=y.share)
     cut = f" {len(facets)} of {len(every)} panels are shown." * (len(facets) < len(every))
@@ -152,7 +158,7 @@ def curves(
 ) -> Iterator[Chart]:
     """Chart `column` of a table that has a row for each job, against the keys that the suite varies.
 
-    `null` is a column to draw dashed beside it. `share` shows percentages. Infinite values are left out.
+    `null` is a column to draw dashed beside it. `share` shows percentages.
     """
     y = _Quantity(column, label, null, log, share)
     for problem, rows in by_problem(results, table):
@@ -166,6 +172,7 @@ def curves(
             for name in _numeric(rows, varying(results, table, "sampler", rows))
             if rows[name].nunique() > (3 if along else 2)
         ]
+        along = [x for x in along if rows[x].nunique() > 2 or not keys]  # two values do better as panels
         charts = [_along_problem(results, problem, rows, axes, x, y, title) for x in along]
         charts += [_along_sampler(results, table, problem, rows, x, y, title) for x in keys[:2]]
         for chart in charts or [_dots(results, problem, rows, axes, y, title)]:
@@ -180,7 +187,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
         for name in (y.column, y.null)
     )
     names = [f"{wrap(results.shown(sampler), 30)}  {index + 1}" for index, sampler in enumerate(samplers)]
-    figure = new_figure(0.9 + 0.42 * len(samplers))
+    figure = new_figure(1.1 + 0.42 * len(samplers))
     panel = figure.subplots()
     image = panel.imshow(100 * (value - null), cmap="RdBu_r", vmin=-60, vmax=60, aspect="auto")
     for (row, column), cell in np.ndenumerate(value):
@@ -198,6 +205,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
         yticklabels=names,
         xlabel=f"{y.label} by",
     )
+    panel.set_title(wrap(place(problem, rows), 50))
     figure.colorbar(image, label="points above null", extend="both", aspect=30, pad=0.02)
     cut = f" {len(samplers)} of {len(every)} samplers are shown." * (len(samplers) < len(every))
     caption = (

@@ -45,7 +45,8 @@ def _save_figures(results: Results) -> list[dict[str, Any]]:
 
     from harness.report.canvas import RC
 
-    folder, earlier, files = results.folder / "figures", results.figure_files(), {}
+    folder, earlier = results.folder / "figures", results.figure_files()
+    files: dict[str, bytes] = {}
 
     def saved(metric: Metric) -> Iterator[dict[str, Any]]:
         for chart in metric.figures(results):

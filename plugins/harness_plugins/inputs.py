@@ -131,7 +131,7 @@ class Lines:
             raise InputError("there are no numbers in it" if start is None else "the file ends too early")
         return found
 
-    def refuse(self, start: int, row: int, why: str) -> InputError:
+    def refuse(self, start: int, row: int | np.intp, why: str) -> InputError:
         """The error for row `row` of the table that starts at `start`."""
         position, _ = next(itertools.islice(self.walk(start), int(row), None))
         return InputError(f"line {position + 1}: {why}: '{self.raw[position].strip():.60}'")

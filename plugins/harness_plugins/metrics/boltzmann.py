@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ class Boltzmann(harness.Metric):
             if not job.reads.total:
                 continue
             beta, used = effective_beta(job.reads, context.seed(job.seed))
-            errors: dict[str, float | None] = {}
+            errors: dict[str, Any] = {}
             if known is not None:
                 errors["log_z"] = known[0]
                 for name, true, found in zip(("mean", "correlation"), known[1:], _moments(job.reads), strict=True):

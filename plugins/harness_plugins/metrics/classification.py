@@ -41,7 +41,8 @@ class Classification(harness.Metric):
             yield Row("predictions", job, **labels)
             tests.setdefault((job.landscape.labels.get("epoch"), job.cell, job.repeat), []).append((job, labels))
         for test in tests.values():
-            job, errors = test[0][0], {}
+            job = test[0][0]
+            errors: dict[str, Any] = {}
             for column, rule in ("error_vote", "vote"), ("error_lowest", "lowest"):
                 wrong = sum(labels[rule] != labels["true_class"] for _, labels in test)
                 errors[column] = wrong / len(test)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -55,7 +56,9 @@ class Energies(harness.Metric):
             if other is not None:
                 shared = job.valleys.rows_in(other.valleys.certain) >= 0
                 masks |= {"shared": resolved & shared, "only": resolved & ~shared}
-            counts = {name: np.bincount(places[job][mask], minlength=len(edges) - 1) for name, mask in masks.items()}
+            counts: dict[str, Any] = {
+                name: np.bincount(places[job][mask], minlength=len(edges) - 1) for name, mask in masks.items()
+            }
             yield Row(
                 "energies",
                 job,

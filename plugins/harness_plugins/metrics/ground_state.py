@@ -137,7 +137,10 @@ class GroundState(harness.Metric):
             target = target if rows.source.nunique() == 1 else "lowest known energy"
             chance, where = rows.groupby("sampler", sort=False).p_gs.mean(), report.place(problem, rows)
             if chance.max() > 0:
-                yield f"On {where}, {results.shown(chance.idxmax())} reaches the {target} most often: in {percent(chance.max())} of its raw reads."
+                yield (
+                    f"On {where}, {results.shown(chance.idxmax())} reaches the {target} most often: "
+                    f"in {percent(chance.max())} of its raw reads."
+                )
             else:
                 yield f"On {where}, no raw read reaches the {target}."
 

@@ -119,13 +119,14 @@ class Misses(harness.Metric):
             return
         table = results.table("misses")
         if empty := int(table.missed.isna().sum()):
-            yield f"{empty:,} of the {len(table):,} miss rates are left empty, because too few reads end in resolved valleys."
+            yield f"{empty:,} of the {len(table):,} miss rates are empty: too few reads end in resolved valleys."
         table = table.dropna(subset="p_value")
         if len(table):
             table["real"] = discoveries(table.p_value.to_numpy())
             yield (
-                f"{int(table.real.sum()):,} of the {len(table):,} miss rates exceed chance, at a false discovery rate of "
-                f"{_FALSE_DISCOVERIES:.0%}. Chance alone would miss {percent(table.missed_null.mean())} of a sampler's valleys on average."
+                f"{int(table.real.sum()):,} of the {len(table):,} miss rates exceed chance, "
+                f"at a false discovery rate of {_FALSE_DISCOVERIES:.0%}. On average, chance alone would miss "
+                f"{percent(table.missed_null.mean())} of a sampler's valleys."
             )
         for _, rows in report.by_problem(results, "misses", table):
             means = rows.groupby(["problem", "sampler", "other"], sort=False)[["missed", "missed_null", "real"]].mean()
@@ -133,8 +134,9 @@ class Misses(harness.Metric):
             if len(means):
                 problem, sampler, other = widest = (means.missed - means.missed_null).idxmax()
                 yield (
-                    f"Furthest above chance on {problem}: {results.shown(other)} misses {percent(means.missed[widest])} of the valleys "
-                    f"of {results.shown(sampler)}, where chance would miss {percent(means.missed_null[widest])}."
+                    f"Furthest above chance on {problem}: {results.shown(other)} misses "
+                    f"{percent(means.missed[widest])} of the valleys of {results.shown(sampler)}, "
+                    f"where chance would miss {percent(means.missed_null[widest])}."
                 )
 
     def figures(self, results: Results) -> Iterator[report.Chart]:

@@ -75,10 +75,10 @@ class ValleyCounts(harness.Metric):
         if "valleys" not in results.tables:
             return
         table = results.table("valleys")
-        columns = {"reads": lambda rows: spread(rows.reads), "valleys": _count}
+        columns: dict[str, Any] = {"reads": lambda rows: spread(rows.reads), "valleys": _count}
         for name in ("coverage", "recall", "unresolved"):
             if name in table and table[name].any():
-                columns[name] = lambda rows, name=name: spread(rows[name], percent)  # type: ignore[misc]
+                columns[name] = lambda rows, name=name: spread(rows[name], percent)
         footnote = "≤ marks an upper bound: unresolved reads may share a valley." * bool(table.unresolved.any())
         yield from summarize(results, "valleys", "Valleys found (mean ± sd over repeats)", columns, footnote)
 
@@ -95,7 +95,10 @@ class ValleyCounts(harness.Metric):
             if len(means) == 1:
                 yield f"Valleys on {where}: {most}."
             elif means.unresolved.max() > 0.5:
-                yield f"On {where}, up to {percent(means.unresolved.max())} of a sampler's reads stop on plateaus too large to explore, so its valley count is only an upper bound."
+                yield (
+                    f"On {where}, up to {percent(means.unresolved.max())} of a sampler's reads stop on plateaus "
+                    "too large to explore, so its valley count is only an upper bound."
+                )
             else:
                 yield f"Most valleys on {where}: {most}. Fewest: {fewest}."
             if len(coverage := means.coverage.dropna()):

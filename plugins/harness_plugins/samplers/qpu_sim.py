@@ -83,13 +83,13 @@ class SimulatedQpu(QpuSampler):
         return topology, self.simulation.size or (12 if topology == "zephyr" else 16)
 
     @property
-    def _limits(self) -> Device:
+    def device(self) -> Device:
         """The device without its graph, which only the embedding needs."""
         return _device(*self._shape, {})
 
     def fields(self) -> tuple[Array, Array]:
         """A(s) / 2kT and B(s) / 2kT for each sweep."""
-        times, points = np.transpose(self.schedule(self._limits))
+        times, points = np.transpose(self.schedule(self.device))
         sweeps = max(1, round(times[-1] * self.simulation.sweeps_per_us))
         s = np.interp(np.linspace(0, times[-1], sweeps + 1)[1:], times, points)
         zephyr = self._shape[0] == "zephyr"
@@ -101,9 +101,9 @@ class SimulatedQpu(QpuSampler):
         return driver, problem
 
     def prepare(self, landscape: Landscape, context: Context) -> Record:
-        self.schedule(self._limits)
+        self.schedule(self.device)
         embedding = _embedding(landscape.model, *self._shape, self.simulation.missing, context)
-        self.program(landscape, self._limits, embedding, 0)  # refuses now what a QPU would refuse
+        self.program(landscape, self.device, embedding, 0)  # refuses now what a QPU would refuse
         return embedding
 
     def chunk_size(self, landscape: Landscape) -> int:
@@ -111,13 +111,15 @@ class SimulatedQpu(QpuSampler):
 
     def sample(self, request: Request) -> Reads:
         embedding, noise = request.prepared or {}, self.simulation
-        program, scale = self.program(request.landscape, self._limits, embedding, request.stream)
+        program, scale = self.program(request.landscape, self.device, embedding, request.stream)
         parts = []
         for span, gauge in self.spans(request.indices, len(program.qubits), request.stream):
             rng, programmed = np.random.default_rng([request.stream, span.start]), program.in_gauge(gauge)
             h, j = programmed.gauged()
             noisy = Model.from_arrays(
-                "SPIN", rng.normal(h, noise.noise_h), (*program.couplers.T, rng.normal(j, noise.noise_j))
+                "SPIN",
+                rng.normal(h, noise.noise_h),
+                (program.couplers[:, 0], program.couplers[:, 1], rng.normal(j, noise.noise_j)),
             )
             graph = kernels.make_graph(noisy.linear, noisy.rows, noisy.cols, noisy.couplings, np.float32)
             up = harness.unpack(kernels.sweep_rotors(graph, *self.fields(), request.stream, span), len(h)) > 0
@@ -125,7 +127,7 @@ class SimulatedQpu(QpuSampler):
                 programmed.unembed(request.landscape, up, np.ones(len(span), np.int64), self.chain_break == "discard")
             )
         facts = {
-            "solver": self._limits.name,
+            "solver": self.device.name,
             "scale": scale,
             "embedding": embedding["method"],
             "sweeps": len(self.fields()[0]),

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -112,7 +113,7 @@ def histograms(measured: Measured, job: Job, other: Job | None) -> Iterator[Row]
                 if logs
                 else common_bins([values[known]], _BINS)
             )
-            counts = {
+            counts: dict[str, Any] = {
                 kind: np.histogram(values[known], edges, weights=(measured.weights * mask)[known])[0]
                 for kind, mask in masks.items()
             }

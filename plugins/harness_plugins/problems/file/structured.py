@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness import InputError, Model, Vartype, limits, suggest
+from harness import Array, InputError, Model, Vartype, limits, suggest
 from harness_plugins.inputs import arrays_of
 
 
@@ -61,7 +61,7 @@ def read_dimod_binary(data: bytes) -> Model:
         (np.dtype([("other", header.data["itype"]), ("value", bias)]), 2 * count),
     ]
     offset, linear, both_ways = (np.frombuffer(stream.read(kind.itemsize * rows), kind, rows) for kind, rows in parts)
-    degrees = np.diff(linear["start"].astype(np.int64), append=2 * count)
+    degrees: Array = np.diff(linear["start"].astype(np.int64), append=2 * count)
     if (degrees < 0).any() or degrees.sum() != 2 * count:
         raise InputError("its neighbour lists are damaged")
     rows, labels = np.repeat(np.arange(size), degrees), header.data["variables"]

@@ -90,7 +90,7 @@ def read_orlib(lines: Lines) -> list[Model]:
     headers = [i for i in range(first + 1, len(lines.lines)) if len(lines.lines[i].partition("#")[0].split()) == 2]
     if not headers or headers[0] != lines.first(first + 1)[0]:
         _sized(lines, first + 1)
-    models = []
+    models: list[Model] = []
     for header, stop in itertools.pairwise([*headers, len(lines.lines)]):
         _, labels, count = _sized(lines, header)
         limits.check(len(labels) + sum(map(len, models)), limits.VARIABLES, "variables in one file")

@@ -88,7 +88,8 @@ class Rbm(harness.Problem):
             raise InputError("threshold and label_column describe your own data; set data too")
         else:
             found = sources.bundled(size)
-        rows, classes = np.arange(len(found.pixels)), []
+        rows = np.arange(len(found.pixels))
+        classes: list[int] = []
         if found.labels is not None:
             present = np.unique(found.labels).tolist()
             classes = sorted(set(self.classes)) if isinstance(self.classes, list) else present[: self.classes]

@@ -1,0 +1,69 @@
+"""The models that are timed, built through the harness's own problems."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import harness
+
+PROBLEMS = {
+    "RBM 74×74": {"plugin": "rbm"},
+    "RBM 154×72": {"plugin": "rbm", "size": 12, "hidden": 72, "epochs": 200},
+    "3D lattice": {"plugin": "spin-glass", "size": 12},
+    "Pegasus 16": {"plugin": "spin-glass", "graph": "pegasus", "size": 16},
+    "complete 256": {"plugin": "spin-glass", "graph": "complete", "size": 256},
+    "complete 1,000": {"plugin": "spin-glass", "graph": "complete", "size": 1000},
+}
+PUBLIC = {
+    "G1": ("gset/G1.txt", "gset", -11624),
+    "G11": ("gset/G11.txt", "gset", -564),
+    "G22": ("gset/G22.txt", "gset", -13359),
+    "bqp500-1": ("biqmac/bqp500-1.sparse", "biqmac", -116586),
+}
+
+
+class MissingDataError(Exception):
+    pass
+
+
+@functools.cache
+def model(name):
+    if name == "RBM 784×500":
+        rng = np.random.default_rng(0)
+        return harness.Model.from_rbm(rng.normal(0, 0.1, (784, 500)), rng.normal(size=784), rng.normal(size=500))
+    if name in PUBLIC:
+        if "HARNESS_TEST_DATA" not in os.environ:
+            raise MissingDataError(f"{name} needs HARNESS_TEST_DATA")
+        path = Path(os.environ["HARNESS_TEST_DATA"], "instances", PUBLIC[name][0])
+        problem = {"plugin": "file", "path": str(path), "format": PUBLIC[name][1]}
+    else:
+        problem = PROBLEMS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        suite = {"problems": {"one": problem}, "samplers": {"uniform": {"reads": 1}}}
+        results = harness.run(suite, folder, report=False)
+        return results.landscape(next(iter(results.manifest["landscapes"]))).model
+
+
+def layers(rbm):
+    """An RBM's float32 weights, visible biases and hidden biases."""
+    weights = np.zeros((rbm.visible, len(rbm) - rbm.visible), np.float32)
+    weights[rbm.rows, rbm.cols - rbm.visible] = -rbm.couplings
+    return weights, *np.split(-rbm.linear.astype(np.float32), [rbm.visible])
+
+
+def save_rbm(rbm, path):
+    weights, visible, hidden = layers(rbm)
+    np.savez(path, weights=weights, visible_bias=visible, hidden_bias=hidden, patterns=rbm.patterns)
+
+
+def random_values(one, reads):
+    return np.random.default_rng(0).choice(np.array([one.low, 1], np.int8), (reads, len(one)))
+
+
+def valleys_of(rbm, count):
+    """The landscape, and up to `count` of its valleys."""
+    landscape, states = harness.Landscape(rbm), harness.pack(random_values(rbm, 2 * count))
+    return landscape, harness.Valleys.of(landscape, states, np.ones(len(states), int)).states[:count]
