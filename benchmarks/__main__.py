@@ -137,12 +137,15 @@ def descent(name):
     )
     row(f"Steepest descent, {name}", "`SteepestDescentSolver`", *(seconds / len(values) for seconds in times))
     if one.visible:
-        batches, ones = np.split(values[:, : one.visible].astype(np.float32), 10), np.ones(len(values), int)
+        parts = layers(one)
+        batches, ones = np.split(values[:, : one.visible], 10), np.ones(len(values), int)
         times, _ = race(
             lambda: harness.Valleys.of(harness.Landscape(one), harness.pack(values), ones),
-            lambda: [numpy_peers.block_descent(layers(one), batch) for batch in batches],
+            lambda: numpy_peers.valleys(parts, batches),
         )
-        row(f"Block descent, {name}", "float32 NumPy", *(seconds / len(values) for seconds in times))
+        row(
+            f"Block descent to distinct valleys, {name}", "float32 NumPy", *(seconds / len(values) for seconds in times)
+        )
 
 
 def in_fresh_folder(suite):
@@ -246,14 +249,15 @@ def simulated_qpu(name):
 
 
 def warming(name):
-    landscape, minima = valleys_of(model(name), 5)
+    landscape, minima = valleys_of(model(name), 4)
+    cold = [(minimum, kernels.barrier(landscape.terrain, minimum, 5000)[0] / 5) for minimum in minima]
     parts = layers(landscape.model)
     times, results = race(
         lambda: [
-            kernels.Warming(landscape.terrain, minimum, 0).walk(0.25, 100, 10**9, math.inf, 1)[1] / 100
-            for minimum in minima
+            kernels.Warming(landscape.terrain, minimum, 0).walk(heat, 100, 10**9, math.inf, 1)[1] / 100
+            for minimum, heat in cold
         ],
-        lambda: [numpy_peers.warm(parts, minimum, 0.25, 100, RNG) for minimum in landscape.expand(minima)],
+        lambda: [numpy_peers.warm(parts, landscape.expand(minimum[None])[0], heat, 100, RNG) for minimum, heat in cold],
         rounds=1,
     )
     note = "mean escape time {:.0f} sweeps, against {:.0f}".format(*map(np.mean, results))

@@ -80,15 +80,18 @@ def warm(layers, minimum, temperature, escapes, rng):
     return attempts / size / escapes
 
 
+def valleys(layers, batches):
+    """The distinct valleys of batches of visible states, with their hits."""
+    ends = (np.hstack(block_descent(layers, batch.astype(np.float32))) for batch in batches)
+    rows = np.concatenate([np.packbits(end > 0, axis=1) for end in ends])
+    return np.unique(rows.view(f"V{rows.shape[1]}"), return_counts=True)
+
+
 def count_valleys(path, reads):
     saved, rng = np.load(path), np.random.default_rng(0)
     layers, patterns = [saved[name] for name in ("weights", "visible_bias", "hidden_bias")], saved["patterns"]
-    packed = []
-    for first in range(0, reads, BATCH):
-        v, _ = gibbs(layers, patterns[np.arange(first, first + BATCH) % len(patterns)].astype(np.float32), 1, rng)
-        packed.append(np.packbits(np.hstack(block_descent(layers, v)) > 0, axis=1))
-    rows = np.concatenate(packed)
-    return len(np.unique(rows.view(f"V{rows.shape[1]}")))
+    starts = (patterns[np.arange(first, first + BATCH) % len(patterns)] for first in range(0, reads, BATCH))
+    return len(valleys(layers, (gibbs(layers, start.astype(np.float32), 1, rng)[0] for start in starts))[0])
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Tempering(_Benchmark):
 class Rotors(Tempering):
     def prepare(self, name):
         graph, s = Chains(model(name)).graph, np.linspace(0, 1, 100)
-        return lambda: kernels.sweep_rotors(graph, 10 * (1 - s), 10 * s, 1, range(128))
+        return lambda: kernels.sweep_rotors(graph, 10 * (1 - s), 10 * s, 1, range(128), True)
 
 
 class Training(_Benchmark):

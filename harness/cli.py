@@ -1,6 +1,8 @@
 """The `harness` command. Imports wait until a command needs them, so that `--help` is quick."""
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -28,6 +30,9 @@ PluginFiles = Annotated[list[Path] | None, typer.Option("--file", help="Also loa
 
 @contextlib.contextmanager
 def _exit_codes() -> Iterator[None]:
+    # Importing numba and pandas makes a million objects that live to the end; do not keep collecting them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         yield
     except (HarnessError, OSError) as error:

@@ -75,7 +75,9 @@ def _select(suite: Suite, cell: Cell[Any], sites: list[Site], context: Context) 
 def make_plan(suite: Suite, context: Context) -> Plan:
     context.progress("Landscapes", more=len(suite.problems))
     threads = context.workers.count if all(cell.plugin.thread_safe for cell in suite.problems) else 1
-    built = context.workers.each(lambda cell: _sites(suite, cell, context), suite.problems, threads)
+    built = context.workers.each(
+        lambda cell: _sites(suite, cell, context), suite.problems, min(threads, len(suite.problems))
+    )
     sites = [site for group in built for site in group]
     for labels in (site.label for site in sites), (cell.label for cell in suite.samplers):
         for name, count in Counter(labels).items():

@@ -49,6 +49,9 @@ class Results:
             raise InputError(f"{path} is damaged; run the suite again to rewrite it") from None
         if found != FORMAT:
             raise InputError(f"{path} has format {found}, but this release reads {FORMAT}; upgrade sampler-harness")
+        # Read now, since a later run of the same suite replaces the files.
+        paths = {name: self.folder / "tables" / f"{name}.csv" for name in self.tables}
+        self._csv = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 
     @property
     def name(self) -> str:
@@ -67,10 +70,9 @@ class Results:
         if name not in self._frames:
             if name not in self.tables:
                 raise InputError(f"there is no table '{name}'; {suggest(name, self.tables)}")
-            path = self.folder / "tables" / f"{name}.csv"
-            if not path.is_file():
-                raise InputError(f"{path} is missing; run the suite again to rewrite it")
-            self._frames[name] = read_table(path, self.manifest["tables"][name])
+            if name not in self._csv:
+                raise InputError(f"{self.folder / 'tables' / name}.csv is missing; run the suite again to rewrite it")
+            self._frames[name] = read_table(self._csv[name], self.manifest["tables"][name])
         return self._frames[name].copy()
 
     def axes(self, table: str, role: str) -> list[str]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from harness.errors import HarnessError
 from harness.jobs import Job
+from harness.keys import natural
 from harness.suite import label, show
 
 if TYPE_CHECKING:
@@ -115,13 +116,15 @@ def make_tables(rows: Iterable[Row]) -> dict[str, tuple[bytes, dict[str, Any]]]:
     return {name: _table(grouped[name]) for name in sorted(grouped)}
 
 
-def read_table(path: Path, layout: dict[str, Any]) -> pd.DataFrame:
+def read_table(csv: bytes, layout: dict[str, Any]) -> pd.DataFrame:
     """The table as it was measured: text stays text, and floats keep every digit."""
     import pandas as pd
 
     dtypes = {_as_text(name): str for name in layout["text"]}
+    # Before pandas 3.1, the default parser of floats can change the last digit.
+    exactly = {"float_precision": "round_trip"} if natural(pd.__version__) < natural("3.1") else {}
     frame = pd.read_csv(
-        path, dtype=dtypes, keep_default_na=False, na_values=[""], float_precision="round_trip", low_memory=False
+        io.BytesIO(csv), dtype=dtypes, keep_default_na=False, na_values=[""], low_memory=False, **exactly
     )
     frame = frame.rename(columns=lambda name: name.removeprefix("'"))
     for name in layout["text"]:

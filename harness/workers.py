@@ -1,5 +1,6 @@
 """Where tasks run: on threads, or in processes for plugins that are not thread-safe."""
 
+import functools
 import os
 import signal
 import threading
@@ -8,6 +9,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
+from harness import kernels
 from harness.errors import HarnessError
 from harness.plugin import Plugin
 
@@ -29,6 +33,12 @@ def _serve_parent(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+
+
+@functools.cache
+def _load_numba() -> None:
+    """Two threads that start importing one package at once can each be handed half of it."""
+    kernels.unique_rows(np.zeros((1, 1), np.uint64))
 
 
 class Workers:
@@ -74,6 +84,8 @@ class Workers:
 
     def each(self, function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
         """`map` on threads that take the next item as they come free. A failure stops them all."""
+        if threads > 1:
+            _load_numba()
         queue, lock = enumerate(items), threading.Lock()
         results: dict[int, R] = {}
         faults: list[BaseException] = []

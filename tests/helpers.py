@@ -82,9 +82,10 @@ def fit(values, chances):
     """The chi-square p-value of rows of values against the chance of each state, rare states pooled."""
     seen = np.bincount(harness.pack(np.asarray(values))[:, 0].astype(int), minlength=len(chances))
     expected = chances * seen.sum()
-    rare = expected < 8
-    seen, expected = (np.append(counts[~rare], counts[rare].sum()) for counts in (seen, expected))
-    return stats.chisquare(seen[expected > 0], expected[expected > 0], sum_check=False).pvalue
+    order = np.argsort(expected)
+    cells = (np.cumsum(expected[order]) // 20).astype(int)  # the rarest states share cells of about 20 reads
+    seen, expected = (np.bincount(cells, counts[order]) for counts in (seen, expected))
+    return stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue
 
 
 def rows_of(sampleset):

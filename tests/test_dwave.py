@@ -307,8 +307,8 @@ def test_purchase_keys_are_frozen():
     """If this fails, users would pay again for reads that they own."""
     model = Model.from_arrays("BINARY", [1, -0.5, 0], ([0, 1], [1, 2], [0.25, -2]))
     plain, rich = DWave(), DWave(reads=10, solver="Advantage_system4", anneal_time=20, scale=2, gauges=2, clamp="field")
-    assert purchase_key(Landscape(model), plain, 0, 0) == "KEY1"
-    assert purchase_key(Landscape(model, clamps={1: 0}), rich, 2, 7) == "KEY2"
+    assert purchase_key(Landscape(model), plain, 0, 0) == "fec62c11b2999aeac47b03ab48f9558c"
+    assert purchase_key(Landscape(model, clamps={1: 0}), rich, 2, 7) == "41dd7837fa8d12c490556078d9569484"
 
 
 @pytest.mark.parametrize(("graph", "shapes"), [("advantage2", [(74, 74)]), ("pegasus", [(74, 74), (154, 72)])])

@@ -15,7 +15,7 @@ def test_the_kernel_agrees_with_oceans_rotor_sampler():
     model = random_model(60, 0.1)
     driver, problem = SimulatedQpu(anneal_time=5).fields()
     graph = kernels.make_graph(model.linear, model.rows, model.cols, model.couplings, np.float32)
-    ours = kernels.sweep_rotors(graph, driver, problem, 1, range(3000))
+    ours = kernels.sweep_rotors(graph, driver, problem, 1, range(3000), True)
     theirs = RotorModelAnnealingSampler().sample(
         model.to_bqm(), num_reads=3000, beta_schedule_type="custom", Hp_field=problem, Hd_field=driver, seed=1
     )

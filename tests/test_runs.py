@@ -98,7 +98,7 @@ def test_the_python_api_agrees_with_dimod(run):
     for found in (reads, minima):
         np.testing.assert_allclose(found.record.energy, bqm.energies(found), atol=1e-12)
         assert found.record.num_occurrences.sum() == 500
-    assert harness.descend(bqm, reads) == minima
+    assert (harness.descend(bqm, reads).record == minima.record).all()
     assert results.table("valleys").loc[1, ["distinct", "n_lv"]].tolist() == [len(reads), len(minima)]
     assert reads != results.sampleset("model", "gibbs")
     with pytest.raises(InputError, match="did you mean 'gibbs'"):

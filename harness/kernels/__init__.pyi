@@ -3,6 +3,7 @@ from .bits import unique_rows as unique_rows
 from .deals import deal as deal
 from .descent import Terrain as Terrain
 from .descent import descend as descend
+from .descent import make_scratch as make_scratch
 from .descent import make_terrain as make_terrain
 from .enumeration import Split as Split
 from .enumeration import make_split as make_split

@@ -5,43 +5,61 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Array
-from harness.kernels.bits import flip
+from harness.kernels.bits import copy, flip
 from harness.kernels.graph import Graph, flip_cost
-from harness.kernels.jit import aligned, inlined, routine
-from harness.kernels.layers import Layer, drive, join, make_layer, split
+from harness.kernels.jit import inlined, routine
+from harness.kernels.layers import Block, Layer, drives, join, make_layer, split
 from harness.kernels.steepest import MARGIN
-from harness.kernels.vector import LANES, load, padded, to_bits
+from harness.kernels.vector import LANES, at, load, padded, reinterpret, select, splat, to_bits
 
 
 class Side(NamedTuple):
-    """One layer in float32, with the band of drives that rounding leaves in doubt."""
+    """One layer in float32. Only signs matter, so each unit's coefficients are scaled to sum to 1."""
 
     layer: Layer
-    guard: Array
+    guard: float  # a drive within this of zero is in doubt
+    first: int  # its first variable
 
 
-def make_side(weights: Array, linear: Array, margin: Array) -> Side:
+def make_side(weights: Array, linear: Array, margin: Array, first: int) -> Side:
     """The side with couplings `weights[other, own]` and biases `linear`, in 0/1 form."""
-    # Only signs matter, so each unit gets its own scale and none under- or overflows.
     scale = np.where(margin > 0, margin / MARGIN, 1)
     layer = make_layer(-weights / scale, np.where(margin > 0, -linear / scale, -1), 0)
-    guard = aligned((padded(len(linear)),), np.float32)
-    guard[:] = (padded(len(weights)) // LANES + 8) * 2.0**-23
     layer.bias[len(linear) :] = -1
-    return Side(layer, guard)
+    return Side(layer, (padded(len(weights)) // LANES + 8) * 2.0**-23, first)
+
+
+@routine
+def _decide(graph: Graph, margin: Array, unit: int, inputs: Array, first_input: int) -> int:
+    """A unit's best value by a fresh float64 sum, or -1 if its flip is flat."""
+    field = graph.linear[unit]
+    for entry in range(graph.start[unit], graph.start[unit + 1]):
+        other = at(graph.neighbour, entry) - first_input
+        field += at(graph.weight, entry) * ((at(inputs, other >> 4) >> (other & 15)) & 1)
+    return -1 if abs(field) <= margin[unit] else int(field < 0)
 
 
 @inlined
-def _respond(side: Side, inputs: Array, masks: Array) -> tuple[bool, bool]:
-    """Put a layer in its best state; returns (it changed, some unit is in doubt)."""
-    changed = doubtful = 0
+def _respond(
+    graph: Graph, margin: Array, side: Side, pushes: Array, masks: Array, inputs: Array, first_input: int
+) -> int:
+    """Put a layer in its best state: 1 if that changed it, 0 if not, -1 if a flip is flat."""
+    changed, nearest = 0, splat(np.float32(1))
     for vector in range(len(masks)):
-        push, guard = drive(side.layer, vector, inputs), load(side.guard, vector * LANES)
-        on = to_bits(push > guard)
-        doubtful |= on ^ to_bits(push > guard * -1.0)
-        changed |= on ^ masks[vector]
-        masks[vector] = on
-    return changed != 0, doubtful != 0
+        size = reinterpret(reinterpret(load(pushes, vector * LANES), np.int32) & 0x7FFFFFFF, np.float32)
+        nearest = select(size < nearest, size, nearest)
+    if to_bits(nearest <= side.guard):
+        for unit in range(side.layer.size):
+            if abs(pushes[unit]) <= np.float32(side.guard):
+                value = _decide(graph, margin, side.first + unit, inputs, first_input)
+                if value < 0:
+                    return -1
+                pushes[unit] = value
+    for vector in range(len(masks)):
+        on = to_bits(load(pushes, vector * LANES) > 0.0)
+        changed |= on ^ at(masks, vector)
+        masks[np.uint64(vector)] = on
+    return int(changed != 0)
 
 
 @routine
@@ -61,20 +79,38 @@ def _descend_afresh(graph: Graph, margin: Array, visible: int, state: Array) -> 
 
 @routine
 def descend_block(
-    graph: Graph, margin: Array, sides: tuple[Side, Side], masks: tuple[Array, Array], state: Array
-) -> bool:
-    """Descend in place until no flip is downhill; true if one is then flat."""
-    (visible, hidden), (v, h) = sides, masks
-    split(state, 0, v)
-    _, doubtful = _respond(hidden, v, h)
-    changed = True
-    _, doubt = _respond(visible, h, v)
-    doubtful |= doubt
-    while changed and not doubtful:
-        changed, doubtful = _respond(hidden, v, h)
-        if changed and not doubtful:
-            changed, doubtful = _respond(visible, h, v)
-    if doubtful:  # start again from the read, on fresh float64 sums
-        return _descend_afresh(graph, margin, visible.layer.size, state)
-    join(visible.layer, hidden.layer, v, h, state)
-    return False
+    graph: Graph, margin: Array, sides: tuple[Side, Side], work: tuple[Block, Array], states: Array, flat: Array
+) -> None:
+    """Descend states in place until no flip is downhill, and mark those that then have a flat one."""
+    (visible, hidden), (block, rows) = sides, work
+    v, h, pushes = block.v, block.h, block.pushes
+    active = taken = 0
+    while active or taken < len(states):
+        newest = taken  # from this row on, the visible layer has not had its turn
+        while active < len(rows) and taken < len(states):
+            rows[active] = taken
+            split(states[taken], 0, v[active])
+            active, taken = active + 1, taken + 1
+        for half in range(2):
+            if half:
+                drives(visible.layer, h, active, pushes)
+            else:
+                drives(hidden.layer, v, active, pushes)
+            for chain in range(active - 1, -1, -1):
+                own = np.uint64(chain)
+                if half:
+                    outcome = _respond(graph, margin, visible, pushes[own], v[own], h[own], hidden.first)
+                else:
+                    outcome = _respond(graph, margin, hidden, pushes[own], h[own], v[own], 0)
+                row = at(rows, chain)
+                if outcome > 0 or (outcome == 0 and not half and row >= newest):
+                    continue
+                if outcome < 0:  # a flat unit keeps its value, which the tables do not know: start from the read
+                    flat[row] = _descend_afresh(graph, margin, hidden.first, states[row])
+                else:
+                    join(visible.layer, hidden.layer, v[own], h[own], states[row])
+                    flat[row] = False
+                active -= 1
+                copy(v[own], v[active])
+                copy(h[own], h[active])
+                rows[own] = rows[active]

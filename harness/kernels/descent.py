@@ -9,10 +9,12 @@ from harness.kernels.bits import copy, same, state_hash
 from harness.kernels.block import Side, descend_block, make_side
 from harness.kernels.graph import Graph, make_graph
 from harness.kernels.jit import inlined, kernel, routine
+from harness.kernels.layers import Block, make_block
 from harness.kernels.plateau import EXIT, VALLEY, Walk, explore, make_walk
 from harness.kernels.steepest import MARGIN, Costs, descend_steepest, make_costs
 
 _MEMORY = 1 << 15  # words kept of recent plateaus' outcomes
+_BATCH = 128
 _STOPS = 1 << 16  # plateaus that one descent may cross
 
 
@@ -30,7 +32,8 @@ class Scratch(NamedTuple):
     """One thread's working memory for descents."""
 
     costs: Costs
-    masks: tuple[Array, Array]
+    block: tuple[Block, Array]
+    single: tuple[Array, Array]  # one state and its flag, as a batch
     walk: Walk
     recent: Array  # [slot, stop or result, word]
     outcomes: Array
@@ -47,8 +50,8 @@ def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visi
     if visible is not None:
         weights[rows, cols - first] = couplings
     sides = (
-        make_side(weights.T, linear[:first], margin[:first]),
-        make_side(weights, linear[first:stop], margin[first:stop]),
+        make_side(weights.T, linear[:first], margin[:first], 0),
+        make_side(weights, linear[first:stop], margin[first:stop], first),
     )
     graph = make_graph(linear, rows, cols, couplings)
     return Terrain(graph, margin, pack(margin[None])[0], visible is not None, sides)
@@ -57,10 +60,10 @@ def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visi
 def make_scratch(terrain: Terrain) -> Scratch:
     width = words(terrain.graph.size)
     slots = max(1, _MEMORY // width)
-    v, h = (np.zeros(len(side.layer.tables), np.uint16) for side in terrain.sides)
     return Scratch(
         make_costs(terrain.graph, terrain.margin),
-        (v, h),
+        (make_block(_BATCH, *(side.layer.size for side in terrain.sides)), np.empty(_BATCH, np.int64)),
+        (np.empty((1, width), np.uint64), np.empty(1, np.bool_)),
         make_walk(terrain.graph),
         np.empty((slots, 2, width), np.uint64),
         np.full(slots, -1, np.int8),
@@ -81,14 +84,23 @@ def _cross(terrain: Terrain, scratch: Scratch, state: Array, signature: int) -> 
     return int(scratch.outcomes[slot])
 
 
+@inlined
+def _clear_idle(terrain: Terrain, state: Array) -> None:
+    for word in range(len(state)):
+        state[word] &= terrain.active[word]
+
+
 @routine
 def settle(terrain: Terrain, scratch: Scratch, state: Array) -> bool:
     """Move a state to its valley; false if it is unresolved."""
-    for word in range(len(state)):
-        state[word] &= terrain.active[word]
+    _clear_idle(terrain, state)
     for crossed in range(len(scratch.stops)):
         if terrain.by_block:
-            flat = descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.masks, state)
+            batch, flags = scratch.single
+            copy(batch[0], state)
+            descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.block, batch, flags)
+            copy(state, batch[0])
+            flat = flags[0]
         else:
             flat = descend_steepest(terrain.graph, terrain.margin, scratch.costs, state)
         if not flat:
@@ -106,12 +118,17 @@ def settle(terrain: Terrain, scratch: Scratch, state: Array) -> bool:
 
 @kernel
 def _settle_all(terrain: Terrain, scratch: Scratch, states: Array, resolved: Array) -> None:
+    flat = resolved
+    if terrain.by_block:  # as a batch, so that the tables stay in cache; few states have more to do
+        for row in range(len(states)):
+            _clear_idle(terrain, states[row])
+        descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.block, states, flat)
     for row in range(len(states)):
-        resolved[row] = settle(terrain, scratch, states[row])
+        resolved[row] = (terrain.by_block and not flat[row]) or settle(terrain, scratch, states[row])
 
 
-def descend(terrain: Terrain, states: Array) -> tuple[Array, Array]:
+def descend(terrain: Terrain, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
     """Where each packed state's descent ends, and whether that is a resolved valley."""
     ends, resolved = np.array(states, order="C"), np.empty(len(states), np.bool_)
-    _settle_all(terrain, make_scratch(terrain), ends, resolved)
+    _settle_all(terrain, scratch or make_scratch(terrain), ends, resolved)
     return ends, resolved

@@ -15,16 +15,18 @@ from harness.kernels.jit import aligned, inlined, kernel, routine
 from harness.kernels.noise import (
     STATE,
     coin,
+    draw,
     load_streams,
     seed_streams,
     store_streams,
     temperatures,
-    threshold,
+    to_threshold,
 )
-from harness.kernels.vector import LANES, Vec, at, load, padded, select, splat, store, to_bits, to_mask
+from harness.kernels.vector import LANES, Vec, at, load, padded, reinterpret, splat, store, to_bits
 
 _MASK_TABLES = 4 * 16 * LANES  # floats that serve one input mask
 _CACHED_MASKS = 5  # so many masks' tables fit the first-level cache
+_DRAWN = 8  # chains whose random numbers are drawn together
 _BLOCK = 128  # chains that share one pass over the tables
 
 
@@ -73,23 +75,13 @@ def make_layer(weights: Array, bias: Array, low: int) -> Layer:
 
 
 @inlined
-def look_up(tables: Array, offset: int, mask: int) -> Vec:
+def _look_up(tables: Array, offset: int, mask: int) -> Vec:
     """What the 16 inputs in `mask` add to 16 drives."""
     a = load(tables, offset + ((mask << 4) & 0xF0))
     b = load(tables, offset + 256 + (mask & 0xF0))
     c = load(tables, offset + 512 + ((mask >> 4) & 0xF0))
     d = load(tables, offset + 768 + ((mask >> 8) & 0xF0))
     return (a + b) + (c + d)
-
-
-@inlined
-def drive(layer: Layer, vector: int, inputs: Array) -> Vec:
-    """One vector of one chain's drives."""
-    count = layer.tables.shape[1]
-    value = load(layer.bias, vector * LANES)
-    for index in range(count):
-        value += look_up(layer.tables, (vector * count + index) * _MASK_TABLES, at(inputs, index))
-    return value
 
 
 @routine
@@ -108,28 +100,57 @@ def drives(layer: Layer, inputs: Array, chains: int, out: Array) -> None:
                 for index in range(_CACHED_MASKS):  # a constant bound unrolls
                     if index < piece:
                         mask = at(inputs, chain * count + first + index)
-                        value += look_up(layer.tables, base + index * _MASK_TABLES, mask)
+                        value += _look_up(layer.tables, base + index * _MASK_TABLES, mask)
                 store(out, place, value)
 
 
+class Block(NamedTuple):
+    """Working memory for a block of chains."""
+
+    v: Array
+    h: Array
+    pushes: Array
+    rng: Array
+    draws: Array
+
+
+def make_block(chains: int, visible: int, hidden: int) -> Block:
+    return Block(
+        np.zeros((chains, padded(visible) // LANES), np.uint16),
+        np.zeros((chains, padded(hidden) // LANES), np.uint16),
+        aligned((chains, padded(max(visible, hidden))), np.float32),
+        aligned((chains * STATE,), np.uint32),
+        aligned((_DRAWN * padded(max(visible, hidden)),), np.uint32),
+    )
+
+
 @routine
-def resample(pushes: Array, masks: Array, chains: int, rng: Array, temperature: float, heat_bath: bool) -> None:
+def resample(block: Block, masks: Array, chains: int, temperature: float, heat_bath: bool) -> None:
     """Update one layer of each chain from its drives."""
+    pushes, draws, vectors = block.pushes, block.draws, masks.shape[1]
     width = pushes.shape[1]
-    for chain in range(chains):
-        streams = load_streams(rng, chain * STATE)
-        row = masks[chain]
-        if heat_bath:
-            for vector in range(len(row)):
-                level, streams = threshold(streams, True)
-                row[vector] = to_bits(level * temperature < load(pushes, chain * width + vector * LANES))
-        else:
-            for vector in range(len(row)):
-                level, streams = threshold(streams, False)
-                push = load(pushes, chain * width + vector * LANES)
-                saving = select(to_mask(row[vector]), push * -1.0, push)
-                row[vector] ^= to_bits(level * temperature <= saving)
-        store_streams(rng, chain * STATE, streams)
+    # Three short loops, since one long one runs out of registers and leaves the CPU waiting on itself.
+    for first in range(0, chains, _DRAWN):
+        count = min(_DRAWN, chains - first)
+        for chain in range(count):
+            streams = load_streams(block.rng, (first + chain) * STATE)
+            for vector in range(chain * vectors, (chain + 1) * vectors):
+                number, streams = draw(streams)
+                store(draws, vector * LANES, number)
+            store_streams(block.rng, (first + chain) * STATE, streams)
+        for place in range(0, count * vectors * LANES, LANES):
+            level = to_threshold(load(draws, place), heat_bath) * temperature
+            store(draws, place, reinterpret(level, np.uint32))
+        for chain in range(count):
+            row = masks[first + chain]
+            for vector in range(vectors):
+                level = reinterpret(load(draws, (chain * vectors + vector) * LANES), np.float32)
+                push = load(pushes, (first + chain) * width + vector * LANES)
+                if heat_bath:
+                    row[vector] = to_bits(level < push)
+                else:  # a unit that is on stays if leaving costs too much; one that is off comes on if it may
+                    on = at(row, vector)
+                    row[vector] = (on & to_bits(push * -1.0 < level)) | (~on & to_bits(level <= push))
 
 
 @inlined
@@ -148,24 +169,6 @@ def join(visible: Layer, hidden: Layer, v: Array, h: Array, state: Array) -> Non
         put16(state, visible.size + index * LANES, visible.size + hidden.size, h[index])
 
 
-class Block(NamedTuple):
-    """Working memory for a block of chains."""
-
-    v: Array
-    h: Array
-    pushes: Array
-    rng: Array
-
-
-def make_block(chains: int, visible: int, hidden: int) -> Block:
-    return Block(
-        np.zeros((chains, padded(visible) // LANES), np.uint16),
-        np.zeros((chains, padded(hidden) // LANES), np.uint16),
-        aligned((chains, padded(max(visible, hidden))), np.float32),
-        aligned((chains * STATE,), np.uint32),
-    )
-
-
 @kernel
 def _run(
     visible: Layer,
@@ -178,7 +181,7 @@ def _run(
     block: Block,
     out: Array,
 ) -> None:
-    v, h, pushes, rng = block
+    v, h, pushes, rng, _ = block
     for done in range(0, len(out), len(v)):
         chains = min(len(v), len(out) - done)
         for chain in range(chains):
@@ -196,9 +199,9 @@ def _run(
             store_streams(rng, chain * STATE, streams)
         for temperature in schedule:
             drives(hidden, v, chains, pushes)
-            resample(pushes, h, chains, rng, temperature, heat_bath)
+            resample(block, h, chains, temperature, heat_bath)
             drives(visible, h, chains, pushes)
-            resample(pushes, v, chains, rng, temperature, heat_bath)
+            resample(block, v, chains, temperature, heat_bath)
         for chain in range(chains):
             join(visible, hidden, v[chain], h[chain], out[done + chain])
 

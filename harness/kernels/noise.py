@@ -101,17 +101,22 @@ def exp2(value: Vec) -> Vec:
 
 
 @inlined
-def threshold(streams: Streams, heat_bath: bool) -> tuple[Vec, Streams]:
-    """Draw t such that a move is made when t ≤ −βΔE / ln 2.
+def to_threshold(number: Vec, heat_bath: bool) -> Vec:
+    """Turn a `draw` into t such that a move is made when t ≤ −βΔE / ln 2.
 
     It is log₂ u for Metropolis and log₂(u / (1 − u)) for the heat bath. Unlike an
     acceptance probability it does not depend on the state, so the CPU computes it
     while it waits for the previous update.
     """
-    number, streams = draw(streams)
     if heat_bath:
-        return log2(to_float(number) / to_float((1 << 31) - number), 0), streams
-    return log2(to_float(number), 31), streams
+        return log2(to_float(number) / to_float((1 << 31) - number), 0)
+    return log2(to_float(number), 31)
+
+
+@inlined
+def threshold(streams: Streams, heat_bath: bool) -> tuple[Vec, Streams]:
+    number, streams = draw(streams)
+    return to_threshold(number, heat_bath), streams
 
 
 def temperatures(betas: Array) -> Array:

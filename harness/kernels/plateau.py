@@ -14,6 +14,7 @@ from harness.kernels.vector import at
 PLATEAU_LIMIT = 4096
 VALLEY, EXIT, UNRESOLVED = range(3)
 _PROOF = 13  # so many mutually uncoupled flat units give more states than the limit
+_NEAR = 1024  # margins; far more than one walk's running sums can drift
 _SLOTS = 4 * PLATEAU_LIMIT
 
 
@@ -40,7 +41,7 @@ def _classify(graph: Graph, margin: Array, walk: Walk, i: int, fresh: bool) -> i
     """Mark variable i flat, downhill or neither; returns the change in the downhill count."""
     sign = 1 - 2 * bit(walk.state, i)
     cost, width = at(walk.fields, i) * sign, at(margin, i)
-    if not fresh and abs(cost) <= 1024 * width:  # far more than one walk's drift
+    if not fresh and abs(cost) <= _NEAR * width:
         cost = flip_cost(graph, walk.state, i)
         walk.fields[i] = cost * sign
     if bit(walk.flat, i) != (width > 0 and abs(cost) <= width):
@@ -57,8 +58,11 @@ def _move(graph: Graph, margin: Array, walk: Walk, i: int) -> int:
     sign, change = 2 * bit(walk.state, i) - 1, 0
     for entry in range(graph.start[i], graph.start[i + 1]):
         j = at(graph.neighbour, entry)
-        walk.fields[np.uint64(j)] += sign * at(graph.weight, entry)
-        change += _classify(graph, margin, walk, j, False)
+        old = at(walk.fields, j)
+        walk.fields[np.uint64(j)] = new = old + sign * at(graph.weight, entry)
+        near = _NEAR * at(margin, j)
+        if (min(old, new) <= near) & (max(old, new) >= -near):  # else it is on the same side as before
+            change += _classify(graph, margin, walk, j, False)
     return change
 
 

@@ -26,7 +26,9 @@ def _propose(streams: Streams) -> tuple[Vec, Vec, Streams]:
 
 
 @kernel
-def _run(graph: Graph, schedule: Array, seed: int, first: int, rotors: Array, rng: Array, out: Array) -> None:
+def _run(
+    graph: Graph, schedule: Array, project: bool, seed: int, first: int, rotors: Array, rng: Array, out: Array
+) -> None:
     cosines, sines = rotors[0], rotors[1]
     for done in range(0, len(out), LANES):
         seed_streams(rng, 0, seed, first + done)
@@ -45,13 +47,19 @@ def _run(graph: Graph, schedule: Array, seed: int, first: int, rotors: Array, rn
                 moves = level <= fma(field, (cosine - along) * problem, (across - sine) * driver)
                 store(cosines, i * LANES, select(moves, along, cosine))
                 store(sines, i * LANES, select(moves, across, sine))
+        for i in range(graph.size * project):
+            number, streams = draw(streams)
+            store(cosines, i * LANES, load(cosines, i * LANES) - fma(to_float(number), 2.0**-30, -1.0))
         collect(cosines, out[done : done + LANES])
 
 
-def sweep_rotors(graph: Graph, driver: Array, problem: Array, seed: int, reads: range) -> Array:
-    """Anneal a float32 spin graph, one sweep per pair of fields, and read the signs of cos θ."""
+def sweep_rotors(graph: Graph, driver: Array, problem: Array, seed: int, reads: range, project: bool) -> Array:
+    """Anneal a float32 spin graph, one sweep per pair of fields.
+
+    A qubit reads up with the chance (1 + cos θ) / 2 if `project`, else where cos θ > 0.
+    """
     schedule = (LOG2_E * np.column_stack([driver, problem])).astype(np.float32)
     out = np.empty((len(reads), words(graph.size)), np.uint64)
     rotors = aligned((2, graph.size, LANES), np.float32)
-    _run(graph, schedule, seed, reads.start, rotors, aligned((STATE,), np.uint32), out)
+    _run(graph, schedule, project, seed, reads.start, rotors, aligned((STATE,), np.uint32), out)
     return out

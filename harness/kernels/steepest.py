@@ -20,16 +20,20 @@ from harness.kernels.vector import (
     load,
     lowest_bit,
     padded,
+    reinterpret,
     select,
     splat,
     store,
     to_bits,
     to_mask,
+    total,
 )
 
 MARGIN = 1e-12
 """A flip is flat when |ΔE| is at most this share of the variable's summed |coefficients|."""
 
+_PATIENCE = 3  # ties after which a descent stops looking for clear winners
+_TAG = (1 << 16) - 1
 _REFRESH = 256  # updates of a running cost between fresh sums
 
 
@@ -38,20 +42,25 @@ class Costs(NamedTuple):
     levels: Array  # where each level starts, and where the last ends
     signs: Array  # +1 where a variable is off, −1 where it is on
     age: Array
+    tags: Array  # for `_clear_winner`: each variable's index, counted backwards
     widest: float  # the largest margin
     drift: float  # bounds a running cost's rounding, in margins
 
 
 def make_costs(graph: Graph, margin: Array) -> Costs:
     sizes = [len(graph.linear)]
-    while not len(graph.matrix) and sizes[-1] > 4 * LANES:
+    # Scanning every cost is quicker than a tree while a flip changes a fair share of them.
+    scanned = len(graph.matrix) or graph.size**2 < 32 * len(graph.weight)
+    while not scanned and sizes[-1] > 4 * LANES:
         sizes.append(padded(sizes[-1] // LANES))
     tree = aligned((sum(sizes),), np.float64)
     tree[:] = np.inf
     degree = np.diff(graph.start).max(initial=0)
     drift = float(2 * degree + _REFRESH) * 2.0**-53 / MARGIN
     signs, age = aligned((sizes[0],), np.float64), np.zeros(sizes[0], np.int32)
-    return Costs(tree, np.cumsum([0, *sizes]), signs, age, float(margin.max(initial=0)), drift)
+    tags = aligned((sizes[0],), np.int64)
+    tags[:] = ~np.arange(sizes[0]) & _TAG
+    return Costs(tree, np.cumsum([0, *sizes]), signs, age, tags, float(margin.max(initial=0)), drift)
 
 
 @routine
@@ -75,6 +84,23 @@ def _lowest(costs: Costs) -> float:
         value = load(costs.tree, i)
         best = select(value < best, value, best)
     return float(least(best))
+
+
+@inlined
+def _clear_winner(costs: Costs, window: float) -> int:
+    """The variable that is far more downhill than all others, if there is one, else -1.
+
+    Each cost carries its index in its lowest bits, so one pass finds it without a branch.
+    """
+    tree, best = costs.tree, splat(np.inf)
+    for i in range(0, len(tree), LANES):
+        value = reinterpret((reinterpret(load(tree, i), np.int64) & ~_TAG) | load(costs.tags, i), np.float64)
+        best = select(value < best, value, best)
+    winner = ~np.float64(least(best)).view(np.int64) & _TAG
+    bound, rivals = at(tree, winner) + window, splat(0.0)
+    for i in range(0, len(tree), LANES):
+        rivals += select(load(tree, i) <= bound, splat(1.0), 0.0)
+    return int(winner) if total(rivals) == 1 and bound < -2 * window else -1
 
 
 @inlined
@@ -168,22 +194,23 @@ def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, boun
 def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array) -> bool:
     """Descend in place until no flip is downhill; true if one is then flat."""
     window = costs.widest * (1 + 2 * costs.drift)
-    flips = 0
+    flips, ties = 0, 0 if len(costs.levels) == 2 and graph.size <= _TAG else _PATIENCE
     _reset(graph, costs, state)
     while True:
-        best = _lowest(costs)
-        if best > window:
-            return False
-        i, certain = -1, False
-        if best < -3 * window:  # then everything within the window is downhill
-            i = _first_at_most(costs, 0, best + window)
-            certain = at(costs.tree, i) - best + 2 * costs.drift * costs.widest <= at(margin, i)
-            certain = certain or _first_at_most(costs, i + 1, best + window) < 0
-        if not certain:
-            bound = best + window if i >= 0 else window
-            i, flat = _choose_afresh(graph, margin, costs, state, bound)
-            if i < 0:
-                return flat
+        i = _clear_winner(costs, window) if ties < _PATIENCE else -1
+        if i < 0:
+            ties += 1
+            best, certain = _lowest(costs), False
+            if best > window:
+                return False
+            if best < -3 * window:  # then everything within the window is downhill
+                i = _first_at_most(costs, 0, best + window)
+                certain = at(costs.tree, i) - best + 2 * costs.drift * costs.widest <= at(margin, i)
+                certain = certain or _first_at_most(costs, i + 1, best + window) < 0
+            if not certain:
+                i, flat = _choose_afresh(graph, margin, costs, state, best + window if i >= 0 else window)
+                if i < 0:
+                    return flat
         _flip(graph, costs, state, i)
         flips += 1
         if len(graph.matrix) and flips % _REFRESH == 0:

@@ -107,9 +107,9 @@ def _train(
             drives(machine.hidden, block.v, chains, block.pushes)
             _record(machine, block, chains, recipe.low, 1.0, v[0:], h[0:])
             for _ in range(recipe.k):
-                resample(block.pushes, block.h, chains, block.rng, temperature, True)
+                resample(block, block.h, chains, temperature, True)
                 drives(machine.visible, block.h, chains, block.pushes)
-                resample(block.pushes, block.v, chains, block.rng, temperature, True)
+                resample(block, block.v, chains, temperature, True)
                 drives(machine.hidden, block.v, chains, block.pushes)
             _record(machine, block, chains, recipe.low, -1.0, v[chains:], h[chains:])
             _update(machine, v[: 2 * chains], h[: 2 * chains], recipe)

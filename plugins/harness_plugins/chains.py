@@ -23,7 +23,7 @@ def default_beta_range(model: Model) -> tuple[float, float]:
     typical, weak = math.sqrt(np.mean((field / unit) ** 2)) * unit, float(np.quantile(field, 0.1))
     # In a dense model some local fields are far below their RMS, and freeze later.
     crowding = max(1, 2 * len(spin.couplings) / len(field) / 6) ** 0.25
-    return 0.6 / float(typical), 10 * crowding / weak
+    return 0.9 / float(typical), 12 * crowding / weak
 
 
 def schedule(beta_range: tuple[float, float], steps: int, kind: str = "geometric") -> Array:

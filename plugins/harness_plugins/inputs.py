@@ -40,7 +40,7 @@ def reading(path: Path) -> Iterator[bytes]:
         raise InputError(f"{path}: the entry {error} is missing") from None
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, MemoryError, RecursionError) as error:
         raise InputError(f"{path}: cannot be read, or is cut short ({describe(error)})") from None
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
+    except Exception as error:  # the libraries' parsers raise many kinds
         raise InputError(f"{path}: the content is malformed ({describe(error)})") from None
 
 

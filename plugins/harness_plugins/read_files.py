@@ -59,8 +59,10 @@ class Recording:
             known = {str(variable).lower(): variable for variable in model.variables}
             known |= {str(variable): variable for variable in model.variables}
             names = [known.get(str(label), known.get(str(label).lower())) for label in labels]
+            if all(name is None for name in names):
+                raise InputError("its header names none of the model's variables; put # before a title")
             # Other columns of a SampleSet's table, such as `is_feasible`, follow the variables.
-            last = max((i for i, name in enumerate(names) if name is not None), default=len(names))
+            last = max((i for i, name in enumerate(names) if name is not None), default=0)
             keep = [i for i, name in enumerate(names) if name is not None or i < last or is_number(str(labels[i]))]
             values, labels = values[:, keep], [labels[i] if names[i] is None else names[i] for i in keep]
         if len(set(labels)) < len(labels):

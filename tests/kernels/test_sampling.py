@@ -117,7 +117,7 @@ def test_small_terms_survive_beside_huge_ones():
 
 def test_rotors_reach_their_equilibrium():
     model = Model.from_arrays("SPIN", [0.4, -0.2], ([0], [1], [-0.8]))
-    states = kernels.sweep_rotors(graph_of(model), np.full(200, 1.5), np.full(200, 2.0), 1, range(READS))
+    states = kernels.sweep_rotors(graph_of(model), np.full(200, 1.5), np.full(200, 2.0), 1, range(READS), False)
     angles = (np.arange(600) + 0.5) * np.pi / 600
     first, second = np.meshgrid(angles, angles)
     energy = 2 * (0.4 * np.cos(first) - 0.2 * np.cos(second) - 0.8 * np.cos(first) * np.cos(second))

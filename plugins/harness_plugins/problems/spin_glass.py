@@ -1,6 +1,7 @@
 """`spin-glass`: seeded families of Ising models."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -71,13 +72,15 @@ class SpinGlass(harness.Problem):
             values = rng.normal(size=len(edges)) if self.couplings == "gaussian" else rng.choice([-1, 1], len(edges))
             rows, cols = np.searchsorted(spins, edges.T)
             return Model.from_arrays("SPIN", np.zeros(len(spins)), (rows, cols, values), 0, spins.tolist()).to_record()
-        planted = dict(zip(spins.tolist(), rng.choice([-1, 1], len(spins)).tolist(), strict=True))
         graph, loops = (spins.tolist(), list(map(tuple, edges.tolist()))), max(1, round(self.loops * len(spins)))
         try:
-            bqm = dimod.generators.frustrated_loop(graph, loops, planted_solution=planted, seed=seed % 2**32)
+            bqm = dimod.generators.frustrated_loop(graph, loops, seed=seed % 2**32)
         except RuntimeError:
             raise InputError("couplings = 'planted' needs a graph with loops") from None
-        return Model.from_bqm(bqm).to_record() | {"ground_energy": float(bqm.energy(planted))}
+        # dimod plants the state with every spin up; a random gauge hides it.
+        plain, signs = Model.from_bqm(bqm), rng.choice([-1, 1], len(bqm))
+        hidden = replace(plain, couplings=plain.couplings * signs[plain.rows] * signs[plain.cols])
+        return hidden.to_record() | {"ground_energy": float(plain.couplings.sum())}
 
     def landscapes(self, context: harness.Context) -> Iterator[Landscape]:
         unused = {"descent", "ground_energy", "instances"}

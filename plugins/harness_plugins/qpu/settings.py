@@ -31,6 +31,8 @@ class Simulation(harness.Settings):
     """The standard deviation of the error in each h, drawn for each chunk."""
     noise_j: float = Field(0.01, ge=0)
     """The same for each J."""
+    readout: Literal["projection", "sign"] = "projection"
+    """A qubit reads up with the chance (1 + cos θ) / 2, as in Ocean's rotor sampler, or where cos θ > 0."""
     sweeps_per_us: float = Field(10, gt=0, le=1000)
     """Sweeps for each µs of anneal. It is not calibrated against hardware."""
 

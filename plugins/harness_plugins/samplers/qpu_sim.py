@@ -122,7 +122,8 @@ class SimulatedQpu(QpuSampler):
                 (program.couplers[:, 0], program.couplers[:, 1], rng.normal(j, noise.noise_j)),
             )
             graph = kernels.make_graph(noisy.linear, noisy.rows, noisy.cols, noisy.couplings, np.float32)
-            up = harness.unpack(kernels.sweep_rotors(graph, *self.fields(), request.stream, span), len(h)) > 0
+            states = kernels.sweep_rotors(graph, *self.fields(), request.stream, span, noise.readout == "projection")
+            up = harness.unpack(states, len(h)) > 0
             parts.append(
                 programmed.unembed(request.landscape, up, np.ones(len(span), np.int64), self.chain_break == "discard")
             )

@@ -119,15 +119,15 @@ class Basins(harness.Metric):
             )
         )
         found = []
-        for count in counts.tolist():
-            if count >= volume.ENOUGH_HITS:
+        for count, is_rare in zip(counts.tolist(), rare, strict=True):
+            record = next(annealed, {}) if is_rare else {}
+            values = {name: record.get(name, math.nan) for name in ("log10_volume", "volume_error")}
+            if not math.isnan(values["log10_volume"]):
+                found.append(values | {"volume_method": "annealed"})
+            elif count >= volume.FEWEST_HITS:
                 found.append(volume.from_hits(count, self.starts) | {"volume_method": "counted"})
             else:
-                record = next(annealed, {})
-                found.append(
-                    {name: record.get(name, math.nan) for name in ("log10_volume", "volume_error")}
-                    | {"volume_method": "annealed" if record else None}
-                )
+                found.append(values | {"volume_method": None})
         return found
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:

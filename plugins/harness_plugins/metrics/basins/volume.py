@@ -9,10 +9,12 @@ from harness_plugins.samplers.uniform import random_states
 
 ENOUGH_HITS = 25
 """From so many uniform starts in a basin, counting is good to 0.09 decades."""
+FEWEST_HITS = 10
+"""From so many it is good to 0.14, which serves where annealing gives no answer."""
 REPLICATES = 4
-_MOVES = 12  # for each particle at each λ
-_KEPT_SHARE = 0.6  # of the particles' effective number, at each step of λ
-_MOST_LEVELS = 60
+_MOVES = 50  # for each particle at each λ
+_KEPT_SHARE = 0.9  # of the particles' effective number, at each step of λ
+_MOST_LEVELS = 150
 _AGREEMENT = 10  # the largest ratio between replicates for which a volume is given
 
 
@@ -33,11 +35,15 @@ class _Swarm:
 
     def __init__(self, landscape: Landscape, minimum: Array, shape: tuple[int, int], rng: np.random.Generator) -> None:
         self._terrain, self._minimum, self._shape, self._rng = landscape.terrain, minimum, shape, rng
+        self._scratch = kernels.make_scratch(self._terrain)
+        # The block rule overwrites the hidden layer first, so it is the visible one that needs mixing.
+        size, visible = len(landscape.free), landscape.free.visible
+        self.movable = visible if landscape.rule == "block" and visible else size
         self._states = random_states(len(landscape.free), math.prod(shape), rng)
         self._distances = self._measure(self._states)
 
     def _measure(self, states: Array) -> Array:
-        ends, _ = kernels.descend(self._terrain, states)
+        ends, _ = kernels.descend(self._terrain, states, self._scratch)
         return np.bitwise_count(ends ^ self._minimum).sum(axis=1, dtype=np.int64)
 
     @property
@@ -56,22 +62,28 @@ class _Swarm:
 
     def move(self, strength: float, reach: int) -> float:
         """Metropolis moves of 1 to `reach` random flips at λ = `strength`; returns the share accepted."""
-        rows, accepted = np.arange(len(self._states)), 0.0
-        for _ in range(_MOVES):
-            proposal = self._states.copy()
-            for bits in self._rng.integers(self._terrain.graph.size, size=(self._rng.integers(reach) + 1, len(rows))):
-                proposal[rows, bits >> 6] ^= np.uint64(1) << (bits & 63).astype(np.uint64)
-            distances = self._measure(proposal)
-            taken = self._rng.exponential(size=len(rows)) >= strength * (distances - self._distances)
-            self._states[taken], self._distances[taken] = proposal[taken], distances[taken]
-            accepted += taken.mean() / _MOVES
-        return accepted
+        rng, count = self._rng, len(self._states)
+        shape, accepted = (_MOVES, count), 0
+        flips = np.zeros((*shape, self._states.shape[1]), np.uint64)
+        cells, lengths = np.arange(_MOVES * count) * flips.shape[2], rng.integers(1, reach + 1, _MOVES * count)
+        draws = [(rng.integers(self.movable, size=len(cells)), lengths > index) for index in range(reach)]
+        if self.movable < self._terrain.graph.size:  # a flat hidden unit does keep its value
+            draws.append((rng.integers(self.movable, self._terrain.graph.size, len(cells)), lengths > 0))
+        for bits, made in draws:
+            flips.reshape(-1)[cells + (bits >> 6)] ^= made.astype(np.uint64) << (bits & 63).astype(np.uint64)
+        for change, allowance in zip(flips, rng.exponential(1 / strength, shape), strict=True):
+            distances = self._measure(self._states ^ change)
+            taken = distances - self._distances <= allowance
+            self._states ^= change * taken[:, None]
+            np.copyto(self._distances, distances, where=taken)
+            accepted += np.count_nonzero(taken)
+        return accepted / math.prod(shape)
 
 
-def _ladder(swarm: _Swarm, variables: int) -> list[tuple[float, int]] | None:
+def _ladder(swarm: _Swarm) -> list[tuple[float, int]] | None:
     """A pilot run's steps of λ, each with the reach of its moves; None if it never arrives."""
     ladder: list[tuple[float, int]] = []
-    steps, reach = np.geomspace(1e-3, 1, 40), max(1.0, variables / 4)
+    steps, reach = np.geomspace(1e-3, 1, 40), max(1.0, swarm.movable / 4)
     while (swarm.distances == 0).mean() < 0.5:
         if len(ladder) == _MOST_LEVELS:
             return None
@@ -81,14 +93,14 @@ def _ladder(swarm: _Swarm, variables: int) -> list[tuple[float, int]] | None:
         ladder.append((step, round(reach)))
         swarm.reweigh(step)
         accepted = swarm.move(sum(step for step, _ in ladder), round(reach))
-        reach = float(np.clip(reach * math.exp(2 * (accepted - 0.4)), 1, variables))
+        reach = float(np.clip(reach * math.exp(2 * (accepted - 0.4)), 1, swarm.movable / 2 + 1))
     return ladder
 
 
 def anneal_inward(landscape: Landscape, minimum: Array, particles: int, seed: int) -> Record:
     """Sequential Monte Carlo from uniform states. With the ladder fixed beforehand, each replicate is unbiased."""
     rng = np.random.default_rng(seed)
-    ladder = _ladder(_Swarm(landscape, minimum, (1, particles), rng), len(landscape.free))
+    ladder = _ladder(_Swarm(landscape, minimum, (1, 2 * particles), rng))
     if ladder is None:
         return {"log10_volume": math.nan, "volume_error": math.nan, "replicates": np.zeros(0)}
     swarm, logs, strength = _Swarm(landscape, minimum, (REPLICATES, particles), rng), np.zeros(REPLICATES), 0.0

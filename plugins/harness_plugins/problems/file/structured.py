@@ -26,7 +26,7 @@ def _positions(labels: list[Hashable]) -> dict[Hashable, int]:
 
 def read_dimod(document: Any) -> Model:
     """What `bqm.to_serializable()` gives."""
-    from dimod.variables import iter_deserialize_variables
+    import dimod
 
     found = document.get("type") if isinstance(document, dict) else type(document).__name__
     if found != "BinaryQuadraticModel":
@@ -39,7 +39,7 @@ def read_dimod(document: Any) -> Model:
         for key in keys:
             if len(document[key]) != document[count]:
                 raise InputError(f"{count} is {document[count]}, but {key} has {len(document[key])} entries")
-    labels = list(_positions(list(iter_deserialize_variables(document["variable_labels"]))))
+    labels = list(_positions(list(dimod.variables.iter_deserialize_variables(document["variable_labels"]))))
     vartype = _choice(document["variable_type"], {"spin": "SPIN", "binary": "BINARY"}, "variable_type")
     quadratic = document["quadratic_head"], document["quadratic_tail"], document["quadratic_biases"]
     if any(len(ends) and np.asarray(ends).dtype.kind != "i" for ends in quadratic[:2]):
@@ -49,8 +49,9 @@ def read_dimod(document: Any) -> Model:
 
 def read_dimod_binary(data: bytes) -> Model:
     """What `bqm.to_file()` writes, read as arrays: dimod's loader trusts the indices in it."""
-    from dimod.serialization import fileview
+    import dimod
 
+    fileview = dimod.serialization.fileview
     stream = io.BytesIO(data)
     header = fileview.read_header(stream, b"DIMODBQM")
     (size, count), bias = header.data["shape"], np.dtype(header.data["dtype"])
