@@ -243,7 +243,7 @@ def test_reads_are_tied_to_the_one_landscape_that_they_fit():
         ("0 1 1 0 1\n0 -1 1 0 1\n", "read 1: variable 0 is 0, not -1 or 1"),
         ("0 1 2 0 1\n0 1 1 0 1\n", "variable 2 is 2"),
         ("1,2,3,4,5\n0,1,1,0,1\n", "lack 1 of the model's variables"),
-        ("five words above five columns\n0 1 1 0 1\n", "put # before a title"),
+        ("as many words stand here\n0 1 1 0 1\n", "put # before a title"),
         ("0,1,2,3,4,num_occurrences\n0,1,1,0,1,-2\n", "must be whole and not negative"),
         ("0,1,2,3,4,energy\n0,1,1,0,1,2\n0,1,,0,1,2\n0,1,1,0,1,2\n", "line 3, column '2'"),
     ],

@@ -10,7 +10,8 @@ _COOLING = 0.84
 _ESCAPES = 100
 _FITTED = (30, 3000)  # mean escape times, in sweeps, that enter the Arrhenius fit
 _LONG_ENOUGH = 700
-_MOST_FLIPS = 5_000_000  # at one temperature
+_TRIAL = 8
+_MOST_FLIPS = 30_000  # for each escape
 _MOST_STEPS = 250
 _CENSUS = np.geomspace(1 / 16, 1, 8)  # temperatures, as shares of the first
 
@@ -26,17 +27,21 @@ def activation_energy(warming: kernels.Warming, temperature: float, seed: int) -
     times: dict[int, float] = {}
 
     def measure(step: int) -> float:
-        limits = _ESCAPES, _MOST_FLIPS, _ESCAPES * _FITTED[1]
-        escapes, sweeps = warming.walk(temperature * _COOLING**step, *limits, seed_from(seed, step))
-        times[step] = sweeps / escapes if escapes >= _ESCAPES / 4 else math.inf
+        if step not in times:
+            escapes, sweeps = 0, 0.0
+            for wanted in (_TRIAL, _ESCAPES - _TRIAL):  # a trial first, to give up early on a valley that holds
+                limits = wanted, wanted * _MOST_FLIPS, 2 * wanted * _FITTED[1]
+                made, spent = warming.walk(temperature * _COOLING**step, *limits, seed_from(seed, step, wanted))
+                escapes, sweeps = escapes + made, sweeps + spent
+                if made < wanted:
+                    break
+            times[step] = sweeps / escapes if escapes >= _TRIAL else math.inf
         return times[step]
 
-    step = 0
-    while measure(step) > _FITTED[0] and step > -20:  # a deep valley needs a hotter start
-        step -= 1
-    step = 0
-    while times[step] <= _LONG_ENOUGH and step < _MOST_STEPS:
-        measure(step := step + 1)
+    # A deep valley needs a hotter start.
+    step = next((step for step in (0, -4, -8) if measure(step) <= _FITTED[0]), -8)
+    while measure(step) <= _LONG_ENOUGH and step < _MOST_STEPS:
+        step += 1
     fitted = {step: time for step, time in times.items() if _FITTED[0] <= time <= _FITTED[1]}
     if len(fitted) < 2:
         return math.nan
