@@ -23,7 +23,7 @@ from benchmarks import numpy_peers
 from benchmarks.workloads import PUBLIC, MissingDataError, layers, model, random_values, save_rbm, valleys_of
 from harness import kernels
 from harness_plugins import AnnealingSampler, GibbsSampler
-from harness_plugins.metrics.ground_state import time_to_solution
+from harness_plugins.metrics import ground_state
 
 RNG = np.random.default_rng(0)
 NEAL = SimulatedAnnealingSampler()
@@ -50,7 +50,8 @@ def row(work, peer, ours, theirs, note=""):
         )
         return f"{float(f'{seconds * factor:.3g}'):g} {unit}"
 
-    print(f"| {work} | {peer} | {shown(ours)} | {shown(theirs)} | {theirs / ours:.3g}× | {note} |", flush=True)
+    ratio = float(f"{theirs / ours:.3g}")
+    print(f"| {work} | {peer} | {shown(ours)} | {shown(theirs)} | {ratio:g}× | {note} |", flush=True)
 
 
 def energies(*samplesets):
@@ -104,7 +105,7 @@ def few_reads(name):
         annealing(name, reads, 1000, f"Annealing, {reads} read{'s' * (reads > 1)}")
 
 
-def time_to_best(name):
+def best_known(name):
     """Each side has its own default β range. A pilot picks its sweep count; fresh runs then give the figure."""
     bqm, best, found = model(name).to_bqm(), PUBLIC[name][2], []
 
@@ -119,7 +120,7 @@ def time_to_best(name):
                 batch *= 4
                 continue
             hits, reads, seconds = hits + (levels <= best).sum(), reads + batch, seconds + spent
-        return time_to_solution(seconds / reads, hits / reads), sweeps, hits
+        return ground_state.time_to_solution(seconds / reads, hits / reads), sweeps, hits
 
     for sampler, allowed in (AnnealingSampler(), 2), (NEAL, 10):
         pilots = [measure(sampler, sweeps, 30, allowed) for sweeps in (30, 100, 300, 1000, 3000, 10_000)]
@@ -285,7 +286,7 @@ RBM = ["RBM 74×74"]
 SECTIONS = {
     gibbs: [*RBM, "RBM 154×72", "RBM 784×500"],
     annealing: [*RBM, "3D lattice", "Pegasus 16", "G22", "complete 256", "complete 1,000"],
-    time_to_best: ["G1", "G11", "bqp500-1"],
+    best_known: ["G1", "G11", "bqp500-1"],
     few_reads: [*RBM, "3D lattice", "complete 256"],
     descent: [*RBM, "3D lattice", "G1"],
     training: RBM,

@@ -39,7 +39,9 @@ def holdings(store: Store) -> list[Holding]:
     free, used = [name for name in names if name.startswith("free/")], set().union(*uses.values())
     groups = {
         "paid: calls and their answers": [name for name in names if name.startswith("paid/calls/")],
-        "paid: checkpoints that they rest on": [name for name in names if name.startswith("paid/pinned/")],
+        "paid: checkpoints and embeddings that they rest on": [
+            name for name in names if name.startswith("paid/pinned/")
+        ],
         **{f"free: used by {run}": [name for name in free if name in held] for run, held in uses.items()},
         "free: used by no finished run": [name for name in free if name not in used],
     }

@@ -62,9 +62,11 @@ def _select(suite: Suite, cell: Cell[Any], sites: list[Site], context: Context) 
     """The sites that pass a table's `problems` filter and that its plugin takes."""
     with blame(suite, cell, context):
         if cell.problems is not None:
-            labels = {site.label for site in sites}
+            tables = {site.cell.table for site in sites}
+            labels = {name for site in sites for name in (site.label, site.cell.label)}
             for name in cell.problems:
-                if name not in suite.header.problems and name not in labels and not context.failures:
+                built = name not in suite.header.problems and name.partition("[")[0] in tables
+                if built and name not in labels:
                     raise InputError(f"problems: there is no landscape '{name}'; {suggest(name, labels)}")
             sites = [site for site in sites if {site.cell.table, site.cell.label, site.label} & set(cell.problems)]
         taken = set(cell.plugin.select([site.landscape for site in sites])) if sites else set()

@@ -58,7 +58,8 @@ class Purchase:
         return self._prefix(index) + digest(call.reads, call.setup)[:8]
 
     def _journal(self, call: Call, receipt: str | None) -> None:
-        self.jobs[0].site.context.pin()
+        for view in (self.jobs[0].site.context, self.context):  # the checkpoints, and the embedding
+            view.pin()
         record = _flatten(call, "setup", receipt=receipt, sent=time.time())
         self.context.store.write(self._name(self.answered, "call"), record)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -102,9 +103,14 @@ class Results:
         clamps = {variable: int(mark) or model.low for variable, mark in marks if mark != "."}
         return Landscape(model, entry["varied"], clamps, descent=entry["descent"])
 
+    @functools.cached_property
+    def _jobs(self) -> dict[str, list[dict[str, Any]]]:
+        by_problem = itertools.groupby(self.manifest["jobs"], lambda job: job["problem"])
+        return {problem: list(jobs) for problem, jobs in by_problem}
+
     def _job(self, problem: str, sampler: str, repeat: int) -> tuple[Landscape, list[Chunk], bool]:
         landscape = self.landscape(problem)
-        jobs = [job for job in self.manifest["jobs"] if job["problem"] == problem]
+        jobs = self._jobs.get(problem, [])
         for job in jobs:
             if (job["sampler"], job["repeat"]) == (sampler, repeat):
                 return landscape, [Chunk(*names) for names in job["chunks"]], job["simulated"]

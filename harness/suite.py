@@ -197,7 +197,11 @@ def _cross_check(suite: Suite) -> Iterator[str]:
                 yield f"{cell.place} problems: there is no problem '{name}'; {suggest(name, tables)}"
     earlier: dict[str, list[Cell[Sampler]]] = {}
     for cell in suite.samplers:
-        twins = earlier.setdefault(digest(cell.plugin.identity()), [])
+        try:
+            twins = earlier.setdefault(digest(cell.plugin.identity()), [])
+        except TypeError as error:
+            yield f"{cell.place} {error}; use numbers, strings, lists and tables"
+            continue
         for twin in twins:
             if twin.problems is None or cell.problems is None or set(twin.problems) & set(cell.problems):
                 yield (

@@ -205,6 +205,7 @@ RECORDINGS = {
         sep=";", decimal=",", float_format="%.9g", lineterminator="\r\n"
     )
     + ";;;\r\n",
+    "two decimals": FRAME.to_csv(float_format="%.2f"),
     "tabs": FRAME.to_csv(sep="\t"),
     "bit strings": PLAIN.replace(" ", ""),
     "spins": PLAIN.replace("0", "-1"),

@@ -28,7 +28,7 @@ SMALL = {
 FIGURES = {
     "qpu-vs-gibbs": """
         error-vote-scaled-by-scale error-vote-classify-by-epoch images-generate images-reconstruct
-        p-gs-anneal-by-anneal-time missed-digits-by-epoch shared-and-missed-valleys-digits-epoch-1400
+        p-gs-anneal-by-anneal-time missed-digits-by-epoch shared-and-missed-valleys-histograms-epoch-1400
     """,
     "qpu-vs-annealing": "barriers-digits n-lv-digits-by-epoch by-width-digits basin-ratios-digits basin-hits",
     "spin-glass": "tts99-glass-by-size tts99-glass-by-sweeps",

@@ -70,6 +70,16 @@ def test_changing_descent_or_epochs_keeps_reads_and_checkpoints(run):
     assert alone.bqm("digits[epoch=8]") == weights
 
 
+def test_results_keep_their_own_tables_after_a_rerun(run):
+    first, second = (run(problems=GLASS, samplers={"uniform": {"reads": reads}}) for reads in (5, 6))
+    assert (first.table("jobs").reads[0], second.table("jobs").reads[0]) == (5, 6)
+
+
+def test_neal_is_as_thread_safe_as_it_declares(run):
+    suite = {"problems": GLASS, "samplers": {"neal": {"reads": 3000, "sweeps": 50}}, "metrics": METRICS, "repeats": 6}
+    assert_same_tables(run(**suite), run(**suite, out="other", workers=4))
+
+
 def test_equal_models_give_equal_reads_however_they_were_built(run):
     bqm = random_model(9).to_bqm()
     shuffled = dimod.BQM("SPIN")

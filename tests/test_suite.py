@@ -51,6 +51,7 @@ def load(text, *changes):
         ('[samplers.dimod]\nclass = "dwave.system:DWaveSampler"', "outside qpu_budget"),
         ('[samplers.dimod]\nclass = "dwave.system:LeapHybridSampler"', "outside qpu_budget"),
         ('[samplers.dimod]\nclass = "nowhere:Sampler"', "cannot be imported"),
+        (f"[samplers.dimod]\n{NEAL}\nparams = {{ num_sweeps = 2020-01-01 }}", "a date cannot be part of a key"),
         ("k = ", "not valid TOML"),
     ],
 )

@@ -6,7 +6,6 @@ import io
 import itertools
 import json
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -138,18 +137,17 @@ class Lines:
 
     def table(self, start: int, width: int, stop: int | None = None) -> Array:
         """The rows of `width` finite numbers on lines `start` to `stop`."""
-        try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # it warns of no rows
-                table = np.loadtxt(self.lines[start:stop], ndmin=2)
-            if table.shape[1] == width or not table.size:
-                finite = np.isfinite(table)
-                if not finite.all():
-                    raise self.refuse(start, finite.all(axis=1).argmin(), "a value is not finite")
-                return table.reshape(-1, width)
-        except InputError:
-            raise
-        except ValueError:
-            pass
+        position, _ = next(self.walk(start), (None, None))
+        if position is None or (stop is not None and position >= stop):
+            return np.empty((0, width))
+        table = np.empty((0, 0))
+        with contextlib.suppress(ValueError):  # the slow pass below names the line
+            table = np.loadtxt(self.lines[start:stop], ndmin=2)
+        if table.shape[1] == width:
+            finite = np.isfinite(table)
+            if not finite.all():
+                raise self.refuse(start, finite.all(axis=1).argmin(), "a value is not finite")
+            return table
         for row, (_, fields) in enumerate(self.walk(start)):
             if odd := [field for field in fields if not is_number(field)]:
                 raise self.refuse(start, row, f"'{odd[0]:.40}' is not a number")

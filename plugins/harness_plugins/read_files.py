@@ -94,10 +94,11 @@ def _from_json(path: Path, document: Any) -> Recording:
 
 
 def _rounding(cells: list[str], energies: Array) -> float:
-    """A spreadsheet writes the digits that it shows. Short decimals such as 0.5 are taken as exact."""
-    digits = max(len(re.sub(r"\D", "", cell.lower().partition("e")[0]).lstrip("0")) for cell in cells)
-    largest = float(np.abs(energies).max())
-    return largest * 10.0 ** (1.3 - min(digits, 15)) if digits >= 6 and (energies % 0.5).any() else 0.0
+    """A spreadsheet writes only the digits that it shows. Those may not blur the energies' own spread."""
+    mantissas = [cell.strip().lower().replace(",", ".").partition("e")[0] for cell in cells]
+    digits = max(len(re.sub(r"\D", "", mantissa).lstrip("0")) for mantissa in mantissas)
+    last_place = float(np.abs(energies).max()) * 10.0 ** (1.3 - min(digits, 15))
+    return min(last_place, 0.02 * float(np.ptp(energies))) if (energies % 0.5).any() else 0.0
 
 
 def _from_named_columns(path: Path, text: str, header_line: int, delimiter: str) -> Recording:

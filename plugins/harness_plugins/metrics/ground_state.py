@@ -124,8 +124,9 @@ class GroundState(harness.Metric):
                 "ground": lambda rows: f"{rows.e_ground.iloc[0]:.7g} {rows.source.iloc[0].replace('_', ' ')}",
                 "p_gs": lambda rows: spread(rows.p_gs, percent),
                 "descended": lambda rows: "≥ " * bool(rows.unresolved.any()) + spread(rows.p_gs_relaxed, percent),
-                "tts99, s": lambda rows: number(rows.tts99.median(), 2),
+                "tts99 (s)": lambda rows: number(rows.tts99.median(), 2),
             },
+            "p_gs is of raw reads; tts99 is the median over repeats.",
         )
 
     def findings(self, results: Results) -> Iterator[str]:

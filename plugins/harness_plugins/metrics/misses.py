@@ -82,7 +82,7 @@ class Misses(harness.Metric):
         if "misses" not in results.tables:
             return
         table = results.table("misses")
-        title = "Percent of a sampler's valleys that another missed: mean±sd (null)"
+        title = "Percent of a sampler's valleys missed by another (column): mean±sd (null)"
         footnote = "The null is what chance alone would miss." + " A dash: too few reads are resolved." * bool(
             table.note.notna().any()
         )
@@ -107,7 +107,7 @@ class Misses(harness.Metric):
         total = len(table.drop_duplicates(["problem", "sampler"]))
         yield Summary(
             title,
-            ["problem", "sampler", *(f"by {results.shown(name)}" for name in others)],
+            ["problem", "sampler", *(results.shown(name) for name in others)],
             rows,
             total - len(rows),
             2,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import Array, InputError, suggest
+from harness import Array, InputError, limits, suggest
 from harness_plugins.inputs import Lines, arrays_of, reading, text_of
 
 Size = tuple[int, int]
@@ -30,6 +30,7 @@ def _digits(counts: Array, full: int, labels: Array, size: Size | None) -> Patte
     """Scale images whose pixels run from 0 to `full`. A pixel is on when it is at least half dark."""
     rows, columns = (8, 8) if size in (None, _PAPER_2_SIZE) else size or ()
     side, note = counts.shape[1], ""
+    limits.check(len(counts) * rows * columns, limits.COUPLINGS, "pixels in the scaled digits")
     if max(rows, columns) > side:
         from scipy import ndimage
 
