@@ -58,13 +58,17 @@ class Recording:
         elif self.from_text:
             known = {str(variable).lower(): variable for variable in model.variables}
             known |= {str(variable): variable for variable in model.variables}
-            names = [known.get(str(label), known.get(str(label).lower())) for label in labels]
+            names = [known.get(str(label), known.get(str(label).lower().removesuffix(".0"))) for label in labels]
             if all(name is None for name in names):
                 raise InputError("its header names none of the model's variables; put # before a title")
-            # Other columns of a SampleSet's table, such as `is_feasible`, follow the variables.
-            last = max((i for i, name in enumerate(names) if name is not None), default=0)
-            keep = [i for i, name in enumerate(names) if name is not None or i < last or is_number(str(labels[i]))]
-            values, labels = values[:, keep], [labels[i] if names[i] is None else names[i] for i in keep]
+            # A SampleSet's table may have other vectors. In any other table, one could hold the counts.
+            whole = {"energy", "num_occurrences"} <= self.vectors.keys()
+            keep = [i for i, name in enumerate(names) if name is not None]
+            for i, label in enumerate(labels):
+                if names[i] is None and (not whole or i < keep[-1] or is_number(str(label))):
+                    others = ", ".join(_VECTORS)
+                    raise InputError(f"the column '{label}' is not one of the model's variables, or {others}")
+            values, labels = values[:, keep], [names[i] for i in keep]
         if len(set(labels)) < len(labels):
             raise InputError("a variable has two columns")
         low = -1 if (values == -1).any() else 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import harness
-from harness import Array, Context, Job, Landscape, Reads, Results, Row, report
+from harness import Array, Context, Job, Reads, Results, Row, report
 from harness.summary import spread, summarize
 from harness_plugins.metrics import exact
 
@@ -58,25 +58,14 @@ def _rms(squares: Array) -> float | None:
     return math.sqrt(max(0, squares.mean())) if len(squares) else None
 
 
-class Boltzmann(harness.Metric):
+class Boltzmann(exact.EnumeratingMetric):
     """Effective β; and, where exact values exist, the error of ⟨xᵢ⟩ and ⟨xᵢxⱼ⟩ at β = 1."""
 
     name = "boltzmann"
-    scope = "landscape"
-    thread_safe = True
-
-    exact: bool | None = None
-    """Compute log Z and the exact moments. By default where the landscape allows; true refuses the others."""
-
-    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
-        exact.require(landscapes if self.exact else (), exact.enumerable, exact.LIMIT)
-        return landscapes
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         landscape = jobs[0].landscape
-        known = (
-            exact.equilibrium(landscape, context) if self.exact is not False and exact.enumerable(landscape) else None
-        )
+        known = exact.equilibrium(landscape, context) if self.enumerates(landscape) else None
         for job in jobs:
             if not job.reads.total:
                 continue

@@ -42,6 +42,23 @@ def require(landscapes: Sequence[Landscape], allows: Callable[[Landscape], bool]
 LIMIT = f"{VARIABLES} variables, or an RBM whose smaller layer has {LAYER} units"
 
 
+class EnumeratingMetric(harness.Metric):
+    """A metric that adds exact values where the landscape can be enumerated."""
+
+    scope = "landscape"
+    thread_safe = True
+
+    exact: bool | None = None
+    """Add exact values. By default where the landscape allows; true refuses the others."""
+
+    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
+        require(landscapes if self.exact else (), enumerable, LIMIT)
+        return landscapes
+
+    def enumerates(self, landscape: Landscape) -> bool:
+        return self.exact is not False and enumerable(landscape)
+
+
 def _enumerated(landscape: Landscape) -> Array:
     """The variables to enumerate: all but a set with no couplings between its members."""
     model = landscape.free

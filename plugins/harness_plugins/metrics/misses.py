@@ -55,11 +55,16 @@ def discoveries(p_values: Array) -> Array:
     return p_values <= passing.max(initial=-1)
 
 
+def _whole(value: float) -> str:
+    """A percentage without decimals, which reads 0 or 100 only if it is."""
+    return "<1" if 0 < value < 1 else ">99" if 99 < value < 100 else f"{value:.0f}"
+
+
 def _beside_null(rows: pd.DataFrame) -> str:
     if rows.missed.isna().all():
         return "–"
     mean, sd, null = 100 * rows.missed.mean(), 100 * rows.missed.std(), 100 * rows.missed_null.mean()
-    return f"{mean:.0f}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({null:.0f})"
+    return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({_whole(null)})"
 
 
 class Misses(harness.Metric):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import harness
-from harness import Array, Context, Job, Landscape, Results, Row, kernels, report
+from harness import Array, Context, Job, Results, Row, kernels, report
 from harness.summary import number, percent, spread, summarize
 from harness_plugins.metrics import exact
 from harness_plugins.metrics.common import why_unusable
@@ -30,25 +30,14 @@ def _count(rows: pd.DataFrame) -> str:
     return "≤ " * bool(rows.unresolved.any()) + spread(rows.n_lv)
 
 
-class ValleyCounts(harness.Metric):
+class ValleyCounts(exact.EnumeratingMetric):
     """Valleys found, coverage and discovery curves; recall too, where every valley is known."""
 
     name = "valleys"
-    scope = "landscape"
-    thread_safe = True
-
-    exact: bool | None = None
-    """List every valley, for recall. By default where the landscape allows; true refuses the others."""
-
-    def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
-        exact.require(landscapes if self.exact else (), exact.enumerable, exact.LIMIT)
-        return landscapes
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         landscape = jobs[0].landscape
-        known = (
-            exact.truth(landscape, context).minima if self.exact is not False and exact.enumerable(landscape) else None
-        )
+        known = exact.truth(landscape, context).minima if self.enumerates(landscape) else None
         patterns = landscape.model.patterns
         for job in jobs:
             valleys, hits = job.valleys, job.valleys.certain.counts
@@ -114,8 +103,10 @@ class ValleyCounts(harness.Metric):
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
         if "valleys" in results.tables:
-            bound = " (upper bounds: some reads are unresolved)" * bool(results.table("valleys").unresolved.any())
-            yield from report.curves(results, "valleys", "n_lv", f"Valleys found{bound}", "valleys")
+            table = results.table("valleys")
+            bound = " (upper bounds: some reads are unresolved)" * bool(table.unresolved.any())
+            wide = bool(table.n_lv.max() > 1000 * max(1, table.n_lv.min()))
+            yield from report.curves(results, "valleys", "n_lv", f"Valleys found{bound}", "valleys", log=wide)
         yield from report.profiles(
             results, "discovery", "reads", "n_lv", "Valleys against reads", ("reads", "expected valleys")
         )
