@@ -32,7 +32,7 @@ RC: Any = {
 }
 # Okabe and Ito's palette without its yellow, then five of Paul Tol's muted colours.
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"]
-_COLOURS += ["#882255", "#999933", "#332288", "#44AA99", "#888888"]
+_COLOURS += ["#882255", "#999933", "#332288", "#44AA99", "#117733"]
 _MARKERS = "osD^vPX<>ph"
 
 
@@ -104,7 +104,8 @@ def finish_axis(axes: Any, which: str, *, log: bool = False, share: bool = False
         if high / low < 4:
             axis.set_major_locator(ticker.MaxNLocator(4))
         else:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,), numticks=7))
+            steps = (1, 2, 5) if high / low < 25 else (1, 3) if high / low < 300 else (1,)
+            axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
         axis.set_major_formatter(ticker.FuncFormatter(_tick))
         axis.set_minor_locator(ticker.NullLocator())
     elif share:

@@ -43,12 +43,16 @@ def _drawable(rows: pd.DataFrame, y: _Quantity) -> pd.DataFrame:
     return rows if finite.any() else rows[:0]
 
 
-def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, Any]) -> None:
+def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, Any], lines: int = 1) -> None:
+    """One of `lines` in a panel. Past a few, bands would hide each other, so the spread is a bar at each point."""
     groups = rows.groupby(x)
     found = groups[y.column].agg(["mean", "min", "max"])
     found[~np.isfinite(found["mean"]) | ((found["mean"] <= 0) & y.log)] = np.nan
     axes.plot(found.index, found["mean"], **look)
-    axes.fill_between(found.index, found["min"], found["max"], color=look["color"], alpha=0.18, linewidth=0)
+    if lines <= 4:
+        axes.fill_between(found.index, found["min"], found["max"], color=look["color"], alpha=0.18, linewidth=0)
+    else:
+        axes.vlines(found.index, found["min"], found["max"], color=look["color"], alpha=0.45, linewidth=1)
     if y.null:
         axes.plot(found.index, groups[y.null].mean(), **_NULL | {"color": look["color"]})
 
@@ -56,6 +60,7 @@ def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, A
 def _finish(axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> None:
     axes.set_title(wrap(title, 84 // columns))
     axes.set(xlabel=_UNITS.get(key_of(str(x.name)), key_of(str(x.name))), ylabel=y.label)
+    axes.update_datalim([(x.min(), 1), (x.max(), 1)], updatey=False)  # also where points are left out
     finish_axis(axes, "x", log=x.min() > 0 and x.max() >= 20 * x.min())
     finish_axis(axes, "y", log=y.log, share=y.share)
     if x.nunique() <= 4:
@@ -77,7 +82,7 @@ def _along_problem(
     figure, panels = new_panels(len(facets))
     for panel, (name, part) in zip(panels, facets, strict=True):
         for sampler in samplers:
-            _line(panel, part[part.sampler == sampler], x, y, style(results, sampler))
+            _line(panel, part[part.sampler == sampler], x, y, style(results, sampler), len(samplers))
         _finish(panel, name, rows[x], y, min(2, len(facets)))
     legend = {results.shown(sampler): style(results, sampler) for sampler in samplers}
     return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))

@@ -22,7 +22,8 @@ class Device:
     @functools.cached_property
     def couplers(self) -> Array:
         """Sorted pairs of qubits, the lower first."""
-        return np.unique(np.sort(np.asarray(self.properties["couplers"], np.int64), axis=1), axis=0)
+        pairs = np.sort(np.asarray(self.properties["couplers"], np.int64), axis=1)
+        return pairs[np.lexsort(pairs.T[::-1])]
 
     @property
     def topology(self) -> dict[str, Any]:

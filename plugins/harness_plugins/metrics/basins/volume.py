@@ -76,7 +76,7 @@ class _Swarm:
             taken = distances - self._distances <= allowance
             self._states ^= change * taken[:, None]
             np.copyto(self._distances, distances, where=taken)
-            accepted += np.count_nonzero(taken)
+            accepted += int(taken.sum())
         return accepted / math.prod(shape)
 
 
