@@ -56,6 +56,15 @@ def test_a_report_is_redrawn_from_the_tables_alone(run):
     assert "miss rates exceed chance" in results._repr_html_()
 
 
+def test_no_point_of_a_curve_lies_outside_its_panel(run):
+    problems = {"glass": GLASS["glass"] | {"grid": {"dimensions": [1, 2, 3]}}}
+    results = run(problems=problems, samplers={"sa": {"sweeps": 5}, "gibbs": {}, "uniform": {}}, metrics={"misses": {}})
+    chart, _ = results.gather(lambda metric: metric.figures(results))
+    for panel in chart.figure.axes:
+        low, high = panel.get_ylim()
+        assert all(low <= value <= high for line in panel.lines for value in line.get_ydata())
+
+
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_report_in_a_browser(run, width):
     api = pytest.importorskip("playwright.sync_api")

@@ -58,7 +58,12 @@ def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, A
 
 
 def _finish(axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> None:
-    axes.set_title(wrap(title, 84 // columns))
+    if title:
+        axes.set_title(wrap(title, 84 // columns))
+    if not any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines):
+        axes.text(0.5, 0.5, "no finite value", ha="center", color="0.4", transform=axes.transAxes)
+        axes.set_axis_off()
+        return
     axes.set(xlabel=_UNITS.get(key_of(str(x.name)), key_of(str(x.name))), ylabel=y.label)
     axes.update_datalim([(x.min(), 1), (x.max(), 1)], updatey=False)  # also where points are left out
     finish_axis(axes, "x", log=x.min() > 0 and x.max() >= 20 * x.min())
@@ -236,8 +241,9 @@ def pair_charts(results: Results, table: str, column: str, null: str, title: str
                 for sampler, other in (members, members[::-1]):
                     legend[f"valleys of {results.shown(sampler)}"] = style(results, sampler)
                     _line(panel, part[(part.sampler == sampler) & (part.other == other)], x, y, style(results, sampler))
-                _finish(panel, "", part[x], y, 2)
                 panel.set_title("\nand ".join(wrap(results.shown(member), 40) for member in members))
+            for panel in panels:  # once all are drawn, since they share their limits
+                _finish(panel, "", part[x], y, 2)
             total = len(part.drop_duplicates(["sampler", "other"])) // 2
             yield _chart(
                 figure, f"{problem}-by-{x}", f"{title} by the other of a pair: {name}", legend, y, (len(pairs), total)

@@ -113,9 +113,7 @@ def _settings(results: Results) -> list[list[str]]:
 def write_report(results: Results) -> Path:
     charts, path = _save_figures(results), results.folder / "report.html"
     problems = len({entry["table"] for entry in results.manifest["suite"]["problems"]})
-    cut = [f"Findings and figures cover the first {SHOWN_PROBLEMS} of {problems} problem tables."] * (
-        problems > SHOWN_PROBLEMS
-    )
+    cut = [f"Findings and figures cover {SHOWN_PROBLEMS} of {problems} problem tables."] * (problems > SHOWN_PROBLEMS)
     page = _render(
         "report.html.jinja",
         results,

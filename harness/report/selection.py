@@ -25,7 +25,7 @@ def key_of(column: str) -> str:
 
 
 def by_problem(results: Results, table: str, rows: pd.DataFrame | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The rows of each `[problems.NAME]` table, up to 12 of them; nothing if there is no such table."""
+    """The rows of up to 12 `[problems.NAME]` tables, those with most samplers first; none if `table` is absent."""
     if table not in results.tables:
         return
     rows = results.table(table) if rows is None else rows
@@ -37,7 +37,8 @@ def by_problem(results: Results, table: str, rows: pd.DataFrame | None = None) -
             for one in rows.problem.unique()
         }
     )
-    for name in [name for name in names if name in set(owners)][:SHOWN_PROBLEMS]:
+    sizes = (rows.sampler if "sampler" in rows else rows.problem).groupby(owners).nunique()
+    for name in sorted((name for name in names if name in sizes), key=lambda name: -sizes[name])[:SHOWN_PROBLEMS]:
         part = rows[owners == name]
         if "metric" in part:
             yield from ((f"{name} · {metric}", some) for metric, some in part.groupby("metric", sort=False))
