@@ -1,0 +1,34 @@
+"""The manual's examples run as they are printed."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from helpers import GLASS, cli
+
+from harness.registry import Registry
+from harness.suite import load_suite
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+def test_the_plugin_tutorials(run):
+    for name, source in zip(("coins.py", "top.py"), blocks("docs/plugins.md", "python"), strict=False):
+        Path(name).write_text(source)
+    results = run(plugins=["*.py"], problems=GLASS, samplers={"coins": {}}, metrics={"top-valley": {}})
+    assert results.table("top_valley").share[0] == results.minima("glass", "coins").record.num_occurrences.max() / 1000
+    assert cli("report", results.folder).returncode == 0
+    assert list((results.folder / "figures").glob("top-valley*.png"))
+    assert cli("check-plugin", "coins", "--file", "coins.py").returncode == 0
+
+
+def test_the_example_suites():
+    for page, samplers in ("README.md", 4), ("docs/suites.md", 4):
+        suite = tomllib.loads(blocks(page, "toml")[0]) | {"plugins": []}
+        assert len(load_suite(suite, {}, Registry()).samplers) == samplers
