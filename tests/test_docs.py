@@ -4,10 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-from helpers import GLASS, cli
-
 from harness.registry import Registry
 from harness.suite import load_suite
+from helpers import GLASS, cli
 
 ROOT = Path(__file__).parents[1]
 
