@@ -235,7 +235,8 @@ def test_damaged_paid_records_are_never_bought_again(server, buy):
     assert repaired.table("valleys").equals(first)
     server.problems.clear()  # the service has forgotten them
     for pattern in ("0-answer.zip", "0-call.zip", "pinned/*.zip"):
-        next(Path("results/store/paid").rglob(pattern)).write_bytes(b"PK")
+        for path in Path("results/store/paid").rglob(pattern):
+            path.write_bytes(b"PK")
         assert "is damaged" in buy({"reads": 20}, RBM).failures[0]["error"]
         shutil.copytree("backup", "results/store/paid", dirs_exist_ok=True)
     assert server.submissions == 2
