@@ -78,7 +78,7 @@ def test_the_report_in_a_browser(run, width):
     with api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})
         for event in ("console", "pageerror"):
-            page.on(event, events.append)
+            page.on(event, lambda message: events.append(message))
         page.on("request", lambda request: request.url.startswith((url, "data:")) or events.append(request))
         page.goto(url)
         table = page.locator("details", has_text="valleys.csv")

@@ -59,15 +59,19 @@ def test_only_what_changed_is_sampled_again(run):
     assert sampled(run(problems=as_problem(model), samplers=samplers, seed=1)) == 2
 
 
-def test_changing_descent_or_epochs_keeps_reads_and_checkpoints(run):
-    samplers = {"gibbs": {"reads": 200}}
-    first = run(problems=DIGITS, samplers=samplers, metrics=METRICS)
-    weights, valleys = first.bqm("digits[epoch=8]"), first.minima("digits[epoch=8]", "gibbs")
-    steepest = run(problems={"digits": DIGITS["digits"] | {"descent": "steepest"}}, samplers=samplers)
+def test_changing_descent_keeps_the_reads(run):
+    model, samplers = random_rbm(20, 20), {"gibbs": {"reads": 200}}
+    by_block = run(problems=as_problem(model), samplers=samplers).minima("model", "gibbs")
+    steepest = run(problems=as_problem(model, descent="steepest"), samplers=samplers)
     assert sampled(steepest) == 0
-    assert steepest.minima("digits[epoch=8]", "gibbs") != valleys
-    alone = run(problems={"digits": DIGITS["digits"] | {"epochs": 8}}, samplers=samplers, out="other")
-    assert alone.bqm("digits[epoch=8]") == weights
+    expected = harness.descend(model.to_bqm(), steepest.sampleset("model", "gibbs"))
+    assert steepest.minima("model", "gibbs").record.tobytes() == expected.record.tobytes() != by_block.record.tobytes()
+
+
+def test_a_checkpoint_does_not_depend_on_the_other_epochs(run):
+    both = run(problems=DIGITS, samplers={"uniform": {}})
+    alone = run(problems={"digits": DIGITS["digits"] | {"epochs": 8}}, samplers={"uniform": {}}, out="other")
+    assert alone.bqm("digits[epoch=8]") == both.bqm("digits[epoch=8]")
 
 
 def test_results_keep_their_own_tables_after_a_rerun(run):
@@ -110,7 +114,7 @@ def test_the_python_api_agrees_with_dimod(run):
         assert found.record.num_occurrences.sum() == 500
     assert (harness.descend(bqm, reads).record == minima.record).all()
     assert results.table("valleys").loc[1, ["distinct", "n_lv"]].tolist() == [len(reads), len(minima)]
-    assert reads != results.sampleset("model", "gibbs")
+    assert reads.record.tobytes() != results.sampleset("model", "gibbs").record.tobytes()
     with pytest.raises(InputError, match="did you mean 'gibbs'"):
         results.sampleset("model", "gibs")
 
