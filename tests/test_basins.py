@@ -53,7 +53,7 @@ def test_minima_volumes_and_barriers_are_exact(run, model):
 
 @pytest.mark.parametrize("family", ["rbm", "glass"])
 def test_estimates_are_close_for_95_percent_of_valleys(run, family):
-    models = [random_rbm(11, 10, seed) if family == "rbm" else random_model(20, seed=seed) for seed in range(3)]
+    models = [random_rbm(11, 10, seed) if family == "rbm" else random_model(20, seed=seed) for seed in range(8)]
     problems = {name: table for i, model in enumerate(models) for name, table in as_problem(model, f"m{i}").items()}
     known, counted, annealed = (
         run(problems=problems, samplers=EVERY_VALLEY, metrics={"basins": keys}, workers=2).table("basins")
