@@ -7,7 +7,8 @@ import numpy as np
 import harness
 from benchmarks.workloads import model, random_values, valleys_of
 from harness import kernels
-from harness_plugins.chains import Chains, default_beta_range, schedule
+from harness_plugins.chains import Chains
+from harness_plugins.schedule import default_beta_range, spaced
 
 
 class _Benchmark:
@@ -30,12 +31,21 @@ class _Benchmark:
 class Sweeps(_Benchmark):
     """The layers kernel (RBMs), the lanes kernel (sparse graphs) and the solo kernel (dense ones, or one read)."""
 
+    version = "2"
     params = (["RBM 74×74", "RBM 784×500", "3D lattice", "complete 1,000"], [1, 256], [False, True])
     param_names = ("model", "reads", "heat_bath")
 
     def prepare(self, name, reads, heat_bath):
-        chains, betas = Chains(model(name)), schedule(default_beta_range(model(name)), 50)
+        chains, betas = Chains(model(name)), spaced(default_beta_range(model(name)), 50)
         return lambda: chains.run(betas, 1, range(reads), reads, heat_bath=heat_bath)
+
+
+class Schedule(_Benchmark):
+    params = (["RBM 74×74", "Pegasus 16", "complete 1,000"],)
+    param_names = ("model",)
+
+    def prepare(self, name):
+        return lambda: default_beta_range.__wrapped__(model(name))
 
 
 class Tempering(_Benchmark):

@@ -36,3 +36,9 @@ def unpack(states: Array, variables: int, low: int = 0) -> Array:
         values *= 2
         values -= 1
     return values
+
+
+def random_states(variables: int, count: int, rng: np.random.Generator) -> Array:
+    """Uniformly random packed states."""
+    used = pack(np.ones((1, variables)))
+    return rng.integers(2**64, size=(count, used.size), dtype=np.uint64) & used

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from harness.errors import HarnessError, InputError, describe
-from harness.manifest import version_of
+from harness.fingerprint import version_of
 from harness.model import Model
 from harness.plugin import Plugin
 from harness.registry import Registry

@@ -12,7 +12,7 @@ import numpy as np
 from harness.arrays import Array, pack, words
 from harness.errors import InputError
 from harness.landscape import Landscape
-from harness.model import Model
+from harness.model import Model, as_vartype
 from harness.states import Reads, Valleys
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _small_json(info: dict[Any, Any]) -> dict[str, Any]:
 def from_sampleset(landscape: Landscape, sampleset: dimod.SampleSet, vartype: str | None = None) -> Reads:
     """Align a SampleSet by label, row for row. Its values are of `vartype`; by default, its own."""
     record, info = sampleset.record, dict(sampleset.info)
-    low = -1 if (vartype or sampleset.vartype.name) == "SPIN" else 0
+    low = -1 if as_vartype(vartype or sampleset.vartype) == "SPIN" else 0
     states, violated = _align(landscape, record.sample, sampleset.variables, low)
     counts = _whole(record.num_occurrences, "num_occurrences")
     discarded = int(_whole(np.array(info.pop("discarded", 0)), "info['discarded']"))

@@ -67,7 +67,7 @@ class Job:
     prepared: Record | None = None
     chunks: list[Chunk] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
-    """The reads' `reads`, `discarded`, `seconds`, `violations`, `chain_breaks` and `info`."""
+    """All that `Reads` has besides its states, with their number as `reads`."""
     failed: bool = False
     _reads: Reads | None = None
     _valleys: Valleys | None = None
@@ -99,6 +99,10 @@ class Job:
         if self._valleys is None:
             self._valleys = load_valleys(self.site.context.store, self.landscape, self.chunks)
         return self._valleys
+
+    def calls(self) -> Iterator[Reads]:
+        """The reads of each chunk, which for hardware is one call."""
+        return (load_reads(self.site.context.store, self.landscape, [chunk]) for chunk in self.chunks)
 
     def unload(self) -> None:
         """Free the reads and valleys; they load again when next used."""

@@ -16,6 +16,8 @@ from harness.keys import digest
 from harness.model import Model
 
 Rule = Literal["block", "steepest"]
+DESCENT_VERSION = 2
+"""Raise it when any read would descend elsewhere: all that rests on valleys is then computed again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Landscape:
     def __post_init__(self) -> None:
         if len(self.model) <= len(self.clamps):
             raise InputError("every variable is clamped" if self.clamps else "the model is empty: it has no variables")
+        if self.descent not in (None, "block", "steepest"):
+            raise InputError(f"descent must be 'block' or 'steepest', not {self.descent!r}")
         if self.descent == "block" and self.model.visible is None:
             raise InputError("descent = 'block' needs an RBM; use 'steepest'")
         known = set(self.model.variables) if self.clamps else set()
@@ -69,7 +73,7 @@ class Landscape:
     @functools.cached_property
     def valley_key(self) -> str:
         """Hashes what decides the valleys."""
-        return digest(self.key, self.rule)
+        return digest(self.key, self.rule, DESCENT_VERSION)
 
     @property
     def terrain(self) -> kernels.Terrain:

@@ -1,11 +1,10 @@
 """The manifest: what was run, on what, and where its results are stored."""
 
-import contextlib
-import importlib.metadata
 import math
 import platform
 from typing import Any
 
+from harness.fingerprint import version_of
 from harness.keys import digest
 from harness.model import Model
 from harness.paid import PaidSampler
@@ -15,12 +14,6 @@ from harness.suite import Cell, Suite
 from harness.tasks import Context, Task
 
 _PACKAGES = ("sampler-harness", "numpy", "numba", "scipy", "dimod", "dwave-samplers", "dwave-system", "minorminer")
-
-
-def version_of(package: str) -> str:
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(package)
-    return "not installed"
 
 
 def _strict(value: Any) -> Any:

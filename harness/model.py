@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from harness import kernels, limits
-from harness.arrays import Array, frozen
+from harness.arrays import Array, frozen, words
 from harness.errors import InputError
 from harness.keys import digest
 
@@ -19,6 +20,43 @@ if TYPE_CHECKING:
     import dimod
 
 Vartype = Literal["SPIN", "BINARY"]
+
+
+def as_vartype(given: Any) -> Vartype:
+    """A vartype's name in any letter case, or dimod's own constant."""
+    name = str(getattr(given, "name", given)).upper()
+    if name not in ("SPIN", "BINARY"):
+        raise InputError(f"the vartype must be 'SPIN' or 'BINARY', not {given!r}")
+    return cast(Vartype, name)
+
+
+def _numbers(values: ArrayLike, what: str, dimensions: int = 1) -> Array:
+    array = np.asarray(values)
+    if array.ndim != dimensions or array.dtype.kind not in "biufO":
+        raise InputError(
+            f"the {what} must be a {dimensions}-dimensional array of real numbers, "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    return array
+
+
+def _check_pairs(size: int, rows: Array, cols: Array, couplings: Array) -> None:
+    if not len(rows) == len(cols) == len(couplings):
+        raise InputError(f"there are {len(rows)} rows, {len(cols)} columns and {len(couplings)} couplings")
+    for ends in (rows, cols):
+        if ends.dtype.kind not in "iu" and (ends % 1 != 0).any():
+            raise InputError("a coupling names a variable by a position that is not whole")
+        if len(ends) and (ends.min() < 0 or ends.max() >= size):
+            raise InputError(f"a coupling names a variable outside 0 … {size - 1}")
+    if (rows == cols).any():
+        raise InputError("a coupling joins a variable to itself")
+
+
+def _check_labels(size: int, labels: Sequence[Hashable]) -> None:
+    if len(labels) != size:
+        raise InputError(f"there are {len(labels)} labels for {size} biases")
+    if not isinstance(labels, range) and len(set(labels)) < size:
+        raise InputError(f"the label {Counter(labels).most_common(1)[0][0]!r} is repeated")
 
 
 def _rank(label: Hashable) -> tuple[Any, ...]:
@@ -63,6 +101,23 @@ class Model:
     """An RBM's training patterns, as rows of 0 and 1."""
 
     def __post_init__(self) -> None:
+        """Kernels trust a model, so nothing that would mislead them gets past here."""
+        object.__setattr__(self, "vartype", as_vartype(self.vartype))
+        size = len(_numbers(self.linear, "biases"))
+        _check_pairs(size, *(_numbers(getattr(self, name), name) for name in ("rows", "cols", "couplings")))
+        _check_labels(size, self.variables)
+        if self.patterns is not None:
+            patterns = _numbers(self.patterns, "patterns", 2)
+            if not len(patterns) or patterns.shape[1] != self.visible or not np.isin(patterns, (-1, 0, 1)).all():
+                raise InputError(f"the patterns must be rows of {self.visible} values, each 0/1 or ±1")
+            object.__setattr__(self, "patterns", patterns > 0)
+        self._freeze()
+        if (self.rows > self.cols).any() or (np.diff(self.rows * np.int64(size) + self.cols) <= 0).any():
+            raise InputError("the couplings are not in canonical order; build the model with Model.from_arrays")
+        if self.visible is not None and ((self.rows >= self.visible) | (self.cols < self.visible)).any():
+            raise InputError("a coupling of an RBM must join a visible variable to a hidden one")
+
+    def _freeze(self) -> None:
         for name, dtype in ("linear", "<f8"), ("rows", "<i4"), ("cols", "<i4"), ("couplings", "<f8"):
             object.__setattr__(self, name, frozen(getattr(self, name), dtype))
         if self.patterns is not None:
@@ -70,7 +125,7 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self.__post_init__()  # unpickled arrays are writable
+        self._freeze()  # unpickled arrays are writable
 
     @classmethod
     def from_arrays(
@@ -82,15 +137,16 @@ class Model:
         variables: Sequence[Hashable] | None = None,
     ) -> Model:
         """From biases and (rows, columns, couplings), by position. Repeated pairs add up."""
-        linear = np.asarray(linear, np.float64)
+        linear = _numbers(linear, "biases").astype(np.float64)
         size = len(linear)
-        rows, cols = np.asarray(quadratic[0], np.int64), np.asarray(quadratic[1], np.int64)
-        couplings = np.asarray(quadratic[2], np.float64)
+        if len(quadratic) != 3 or isinstance(quadratic, dict):
+            raise InputError("give the couplings as three arrays: rows, columns and values")
+        rows, cols, couplings = map(_numbers, quadratic, ("rows", "columns", "couplings"))
         limits.check_model(size, len(couplings))
-        if len(rows) and (min(rows.min(), cols.min()) < 0 or max(rows.max(), cols.max()) >= size):
-            raise InputError(f"a coupling names a variable outside 0 … {size - 1}")
-        if (rows == cols).any():
-            raise InputError("a coupling joins a variable to itself")
+        _check_pairs(size, rows, cols, couplings)
+        rows, cols, couplings = np.asarray(rows, np.int64), np.asarray(cols, np.int64), np.asarray(couplings, float)
+        if variables is not None:
+            _check_labels(size, variables)
         labels, order = _canonical_order(range(size) if variables is None else variables)
         if (np.diff(order) < 0).any():
             position = np.argsort(order)
@@ -121,7 +177,11 @@ class Model:
         patterns: Array | None = None,
     ) -> Model:
         """E = −vᵀWh − b·v − c·h, with the visible units first."""
+        weights = _numbers(weights, "weights", 2)
         visible, hidden = weights.shape
+        biases = len(_numbers(visible_bias, "visible biases")), len(_numbers(hidden_bias, "hidden biases"))
+        if biases != weights.shape:
+            raise InputError(f"the weights are {visible}×{hidden}, but the biases are {biases[0]} and {biases[1]}")
         limits.check_model(visible + hidden, weights.size)
         rows, cols = np.divmod(np.arange(weights.size), hidden)
         linear = -np.concatenate([visible_bias, hidden_bias], dtype=np.float64)
@@ -178,6 +238,7 @@ class Model:
 
     def with_vartype(self, vartype: Vartype) -> Model:
         """The same energies on variables of another type."""
+        vartype = as_vartype(vartype)
         if vartype == self.vartype:
             return self
         slope, shift = (0.5, 0.5) if vartype == "SPIN" else (2.0, -1.0)  # old = slope × new + shift
@@ -208,6 +269,8 @@ class Model:
 
     def energies(self, states: Array) -> Array:
         """The energies of packed states, without the offset, which could drown their differences."""
+        if states.dtype != np.uint64 or states.shape[1:] != (words(len(self)),):
+            raise InputError(f"the states are {states.dtype} of shape {states.shape}; make them with pack()")
         return kernels.energies(_graph(self), states, self.low)
 
     def to_bqm(self) -> dimod.BinaryQuadraticModel:

@@ -58,6 +58,7 @@ class Answer:
 class PaidSampler(Sampler):
     """Implement `estimate`, `submit`, `recover` and `decode`. All run on the driver."""
 
+    drifts = True
     free_keys: ClassVar[frozenset[str]] = frozenset()
     """Settings that do not change what is bought, such as how answers are decoded."""
     settle_seconds: ClassVar[float] = 5.0

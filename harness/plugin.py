@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from harness import limits
+from harness.fingerprint import version_of
 from harness.keys import natural
 from harness.landscape import Landscape, Rule
 from harness.model import Model
@@ -81,6 +82,8 @@ class Plugin(Settings):
     """What a suite calls it."""
     version: ClassVar[str] = "1"
     """Change it when results change: free results of another version are computed again."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The installed packages that do its work. Free results of other releases of them are computed again too."""
     thread_safe: ClassVar[bool] = False
     """Whether two threads of one process may run it at once."""
     example: ClassVar[dict[str, Any]] = {}
@@ -89,6 +92,10 @@ class Plugin(Settings):
     def identity(self) -> dict[str, Any]:
         """What keys and seeds hash: the plugin's name and its settings."""
         return {"plugin": self.name, "settings": self.model_dump(exclude_none=True)}
+
+    def code(self) -> list[str]:
+        """What keys hash, and seeds do not: the versions of the code that runs."""
+        return [self.version, *map(version_of, self.libraries)]
 
 
 class Problem(Plugin):
@@ -156,6 +163,8 @@ class Sampler(Plugin):
     """False for a fixed set of reads: it makes one job, which is compared with every repeat."""
     seeded: ClassVar[bool] = True
     """Whether an equal request gives equal reads."""
+    drifts: ClassVar[bool] = False
+    """Whether its chunks may differ by more than chance, as a QPU's calls do. Bounds on P_GS allow for that."""
 
     reads: int = Field(1000, ge=1, le=limits.READS)
     """Reads per job."""
@@ -167,6 +176,10 @@ class Sampler(Plugin):
     def chunk_size(self, landscape: Landscape) -> int:
         """The most reads in one request. A chunk is the unit of parallel work and of resuming."""
         return 1000
+
+    def calls(self) -> int:
+        """For a fixed set of reads: how many calls made it. Each is one request, which `request.first` numbers."""
+        return 1
 
     def prepare(self, landscape: Landscape, context: Context) -> Record | None:
         """Once per landscape, on the driver, before any sampling: work that chunks share."""

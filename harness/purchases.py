@@ -155,13 +155,13 @@ class Purchase:
         call, answer = _restore(Call, "setup", entry or {}), _restore(Answer, "data", raw or {})
         sampler: Any = job.cell.plugin
         reads = admitted(job.landscape, sampler.decode(job.landscape, call, answer), call.reads)
-        return dataclasses.replace(reads, seconds=answer.seconds).to_record()
+        return dataclasses.replace(reads, seconds=answer.seconds, clock="device").to_record()
 
     def tasks(self, job: Job) -> Iterator[Task]:
         """Decoding is free, so it may be done again with other settings."""
         for index in range(self.answered):
             raw = self.context.store.path(self._name(index, "answer"))
-            key = digest("decoded", self.key, index, raw, job.cell.plugin.identity())
+            key = digest("decoded reads", self.key, index, raw, job.cell.plugin.identity())
             yield Task(key, self._decode, (job, index), on_driver=True)
 
 

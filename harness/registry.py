@@ -13,6 +13,7 @@ import pluggy
 
 from harness import hookspecs
 from harness.errors import InputError, describe, suggest
+from harness.fingerprint import fingerprint
 from harness.keys import digest
 from harness.plugin import Metric, Plugin, Problem, Sampler
 
@@ -28,7 +29,7 @@ class Entry:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Run a local plugin file. Its source is its version, and it travels to workers by value."""
+    """Run a local plugin file. Its source, with what it imports, is its version, and it travels to workers by value."""
     import cloudpickle
 
     version = digest(path)[:12]
@@ -42,6 +43,7 @@ def _import_file(path: Path) -> ModuleType:
     except BaseException:
         del sys.modules[module.__name__]
         raise
+    version = fingerprint([module])[:12]
     for value in vars(module).values():
         if isinstance(value, type) and issubclass(value, Plugin) and value.__module__ == module.__name__:
             value.version = f"{value.version}+{version}"

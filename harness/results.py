@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from harness import read_quality
 from harness.errors import InputError, describe, suggest
 from harness.jobs import Chunk, load_reads, load_valleys, stored
 from harness.landscape import Landscape
@@ -159,10 +160,10 @@ class Results:
         return answers
 
     def summaries(self) -> list[Summary]:
-        return self.gather(lambda metric: metric.summary(self))
+        return [*self.gather(lambda metric: metric.summary(self)), *read_quality.summary(self)]
 
     def findings(self) -> list[str]:
-        return self.gather(lambda metric: metric.findings(self))
+        return [*self.gather(lambda metric: metric.findings(self)), *read_quality.findings(self)]
 
     def figure_files(self) -> list[Path]:
         """The figures that the last report saved."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,8 +17,6 @@ from harness.states import Reads, Valleys, pool_notes
 from harness.store import Record
 from harness.tasks import Context, Task
 
-DESCENT_VERSION = 1
-
 
 def admitted(landscape: Landscape, returned: Any, asked: int | None) -> Reads:
     """`admit`, where a fault is the sampler's and not the suite's."""
@@ -28,7 +27,7 @@ def admitted(landscape: Landscape, returned: Any, asked: int | None) -> Reads:
 
 
 def draw(sampler: Sampler, request: Request) -> Record:
-    from harness.timing import timed
+    from harness import timing
 
     sampler.warm_up(request)
 
@@ -37,10 +36,13 @@ def draw(sampler: Sampler, request: Request) -> Record:
         getattr(returned, "record", None)  # a SampleSet may be a promise until it is read
         return returned
 
-    # Threads share the interpreter, so only their CPU time is their own.
-    returned, seconds = timed(sample, cpu=sampler.thread_safe)
+    returned, seconds = timing.timed(sample)
     reads = admitted(request.landscape, returned, request.reads if sampler.repeatable else None)
-    return (reads if reads.seconds is not None else dataclasses.replace(reads, seconds=seconds)).to_record()
+    if reads.seconds is None:
+        reads = dataclasses.replace(reads, seconds=seconds, clock=timing.CLOCK, machine=timing.machine())
+    elif not math.isnan(reads.seconds):
+        reads = dataclasses.replace(reads, clock="device")
+    return reads.to_record()
 
 
 def _descend(landscape: Landscape, states: Array, counts: Array) -> Record:
@@ -50,9 +52,11 @@ def _descend(landscape: Landscape, states: Array, counts: Array) -> Record:
 def free_tasks(job: Job) -> Iterator[Task]:
     """A job's chunks. They depend on the job alone, never on the workers."""
     sampler, landscape = job.cell.plugin, job.landscape
-    total = sampler.reads if sampler.repeatable else 1
-    size = max(1, sampler.chunk_size(landscape))
-    key = digest("reads", landscape.key, _labels_key(landscape.model), sampler.identity(), job.seed, job.prepared)
+    if sampler.repeatable:
+        total, size = sampler.reads, max(1, sampler.chunk_size(landscape))
+    else:
+        total, size = sampler.calls(), 1
+    key = digest("timed reads", landscape.key, _labels_key(landscape.model), sampler.identity(), job.seed, job.prepared)
     for first in range(0, total, size):
         request = Request(landscape, min(size, total - first), first, job.seed, job.repeat, job.prepared)
         yield Task(digest(key, first, request.reads), draw, (sampler, request), on_driver=not sampler.repeatable)
@@ -83,7 +87,7 @@ def run_jobs(jobs: Sequence[Job], tasks_of: Callable[[Job], Iterator[Task]], con
         try:
             reads = Reads(job.landscape, **view.run(task))
             # Keyed by content, so valleys always belong to the reads that are stored.
-            key = digest("valleys", DESCENT_VERSION, job.landscape.valley_key, reads.states, reads.counts)
+            key = digest("valleys", job.landscape.valley_key, reads.states, reads.counts)
             context.run(Task(key, _descend, (job.landscape, reads.states, reads.counts)))
         except Exception as error:
             job.fail(context, error)

@@ -98,6 +98,10 @@ class Reads(States):
     """The mean share of broken chains, discarded reads included."""
     info: dict[str, Any] = field(default_factory=dict)
     """JSON values for the manifest."""
+    clock: str | None = None
+    """What measured `seconds`: `device`, or the harness's `active` or `wall` clock."""
+    machine: str | None = None
+    """The computer on which the harness measured them."""
 
     def sampleset(self) -> dimod.SampleSet:
         return self._sampleset(self.info | {"discarded": self.discarded})
@@ -138,6 +142,8 @@ def pool_notes(notes: list[dict[str, Any]]) -> dict[str, Any]:
     weights = [note["reads"] + note["discarded"] for note in known]
     shares = [note["chain_breaks"] for note in known]
     pooled["chain_breaks"] = float(np.average(shares, weights=weights)) if any(weights) else None
+    for name in ("clock", "machine"):
+        pooled[name] = "; ".join(sorted({note[name] for note in notes if note[name]})) or None
     pooled["info"] = {}
     for name in dict.fromkeys(name for note in notes for name in note["info"]):
         values = [note["info"][name] for note in notes if name in note["info"]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -65,16 +65,21 @@ def groups(frame: pd.DataFrame, *keys: str) -> Iterator[tuple[tuple[str, ...], p
 
 
 def summarize(
-    results: Results, table: str, title: str, columns: dict[str, Callable[[pd.DataFrame], str]], footnote: str = ""
+    results: Results,
+    table: str,
+    title: str,
+    columns: Mapping[str, Callable[[pd.DataFrame], str]],
+    footnote: str = "",
+    rows: pd.DataFrame | None = None,
 ) -> Iterator[Summary]:
-    """One row for each problem and sampler of `table`; each column is made from that group's rows."""
+    """One line for each problem and sampler of `table`, or of its `rows`; each column is made from that group."""
     if table not in results.tables:
         return
-    frame = results.table(table)
-    rows = []
+    frame = results.table(table) if rows is None else rows
+    lines = []
     for (problem, sampler), group in groups(frame, "problem", "sampler"):
-        rows.append([problem, results.shown(sampler), *(cell(group) for cell in columns.values())])
-        if len(rows) == SHOWN_ROWS:
+        lines.append([problem, results.shown(sampler), *(cell(group) for cell in columns.values())])
+        if len(lines) == SHOWN_ROWS:
             break
     total = len(frame.drop_duplicates([name for name in ("problem", "sampler", "metric") if name in frame]))
-    yield Summary(title, ["problem", "sampler", *columns], rows, total - len(rows), footnote=footnote)
+    yield Summary(title, ["problem", "sampler", *columns], lines, total - len(lines), footnote=footnote)

@@ -78,7 +78,7 @@ class Context:
 
     def name(self, key: str) -> str:
         """Where the store keeps the result of the task with this key."""
-        stored = key if self._plugin is None else digest(key, self._plugin.version)
+        stored = key if self._plugin is None else digest(key, *self._plugin.code())
         return f"free/{stored[:2]}/{stored}"
 
     def load(self, key: str) -> Record | None:

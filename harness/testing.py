@@ -188,7 +188,9 @@ def _protocol_is_complete(sampler: PaidSampler) -> None:
 
 
 def _fixed_reads_pass(sampler: Sampler) -> None:
-    _require(digest(sampler.identity()), "identity must be hashable")
+    again = type(sampler).model_validate(sampler.model_dump(exclude_unset=True, by_alias=True))
+    _require(digest(sampler.identity()) == digest(again.identity()), "equal settings must give an equal identity")
+    _require(sampler.calls() >= 1, "calls must count at least one call")
     _require(type(sampler).select is not Sampler.select, "implement select, to tie the fixed reads to their landscape")
 
 

@@ -1,5 +1,6 @@
 """Builders of models, suites and plugins for the tests."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -50,6 +51,12 @@ def random_rbm(visible, hidden, seed=0, vartype="BINARY", scale=1.0, values=None
     if values is None and vartype == "BINARY":  # centred, which gives many valleys
         parts[1], parts[2] = parts[1] / 4 - parts[0].sum(axis=1) / 2, parts[2] / 4 - parts[0].sum(axis=0) / 2
     return Model.from_rbm(*(scale * part for part in parts), vartype)
+
+
+def in_gauge(model, signs):
+    """The spin model with the two values swapped wherever `signs` is −1."""
+    couplings = model.couplings * signs[model.rows] * signs[model.cols]
+    return dataclasses.replace(model, linear=model.linear * signs, couplings=couplings)
 
 
 def as_problem(model, name="model", **keys):

@@ -14,7 +14,7 @@ class Terrain:
         self.h, (rows, cols, values), self.offset = bqm.to_numpy_vectors(list(model.variables))
         self.j = np.zeros((self.size, self.size))
         self.j[rows, cols] = self.j[cols, rows] = values
-        self.margin = 1e-12 * (abs(self.h) + abs(self.j).sum(axis=1))
+        self.margin = 1e-12 * (abs(self.h + self.j.sum(axis=1) / 2) + abs(self.j).sum(axis=1))
         self.known = {}
 
     def energy(self, state):
@@ -28,7 +28,10 @@ class Terrain:
 
     @staticmethod
     def flipped(state, *units):
-        return tuple(1 - value if unit in units else value for unit, value in enumerate(state))
+        values = list(state)
+        for unit in units:
+            values[unit] = 1 - values[unit]
+        return tuple(values)
 
     def stop(self, state):
         while (down := self.downhill(state)).any():
@@ -40,16 +43,75 @@ class Terrain:
                 state = self.flipped(state, np.flatnonzero(down & (costs - costs[down].min() <= self.margin))[0])
         return state
 
+    def flat(self, state):
+        return set(np.flatnonzero((abs(self.costs(state)) <= self.margin) & (self.margin > 0)).tolist())
+
+    def neighbours(self, units):
+        return set(np.flatnonzero(self.j[sorted(units)].any(axis=0)).tolist())
+
     def plateau(self, state):
+        """All its states, by brute force: no pieces and no limit."""
         seen, todo = {state}, [state]
-        while todo and len(seen) <= 4096:
-            here = todo.pop()
-            for unit in np.flatnonzero((abs(self.costs(here)) <= self.margin) & (self.margin > 0)):
-                there = (*here[:unit], 1 - here[unit], *here[unit + 1 :])
-                if there not in seen:
-                    seen.add(there)
-                    todo.append(there)
+        for here in todo:
+            fresh = {self.flipped(here, unit) for unit in self.flat(here)} - seen
+            seen |= fresh
+            todo += fresh
         return seen
+
+    def opens(self, state, unit):
+        """Whether flipping the unit leaves a neighbour downhill."""
+        return (self.downhill(self.flipped(state, unit)) & (self.j[unit] != 0)).any()
+
+    def search(self, start, piece, movable):
+        """Breadth first; `piece` grows. The outcome, and the states met or the exit."""
+        states, seen = [start], {start}
+        for here in states:
+            for unit in sorted(self.flat(here) & piece):
+                if (there := self.flipped(here, unit)) in seen:
+                    continue
+                if len(states) == 4096:
+                    return "too large", None
+                piece |= (self.flat(there) & self.neighbours({unit})) - movable
+                if self.opens(here, unit):
+                    return "exit", there
+                states.append(there)
+                seen.add(there)
+        return "closed", states
+
+    def cross(self, stop):
+        """The outcome of a stop's plateau, and the state that it leads to."""
+        state, movable = stop, self.flat(stop)
+        crowded, waiting, pieces = len(movable) > 64, set(movable), {}
+        for unit in sorted(movable):
+            if (crowded or state == stop) and unit in self.flat(state) and self.opens(state, unit):
+                state = self.flipped(state, unit)
+        while waiting and state == stop:
+            for first in range(self.size):
+                while first in waiting and (crowded or state == stop):
+                    piece = {first}
+                    while more := (self.neighbours(piece) & movable) - piece:
+                        piece |= more
+                    outcome, found = self.search(state, piece, movable)
+                    if outcome == "too large":
+                        return "exit" if state != stop else outcome, state
+                    waiting -= piece
+                    movable -= piece
+                    if outcome == "exit":
+                        state = found
+                        continue
+                    if self.neighbours(piece) & movable:
+                        waiting |= piece
+                    movable |= piece
+                    pieces = {old: states for old, states in pieces.items() if not old & piece}
+                    pieces[frozenset(piece)] = found
+            costs = self.costs(stop)
+            relief = sum(np.min([self.costs(one) - costs for one in states], axis=0) for states in pieces.values())
+            waiting = set(np.flatnonzero((costs + relief <= 2 * self.margin) & (self.margin > 0)).tolist()) - movable
+            movable |= waiting
+        if state != stop:
+            return "exit", state
+        changes = [np.flatnonzero(np.not_equal(min(states), stop)) for states in pieces.values()]
+        return "closed", self.flipped(stop, *(unit for units in changes for unit in units))
 
     def valley(self, state):
         """The end of the descent, and whether it is resolved."""
@@ -58,15 +120,10 @@ class Terrain:
         while (state := self.stop(state)) not in stops:
             stops.append(state)
             if state not in self.known:
-                plateau = self.plateau(state)
-                exits = None if len(plateau) > 4096 else [one for one in plateau if self.downhill(one).any()]
-                self.known[state] = min(plateau), exits
-            smallest, exits = self.known[state]
-            if exits is None:
-                break
-            if not exits:
-                return smallest, True
-            state = min(exits)
+                self.known[state] = self.cross(state)
+            outcome, state = self.known[state]
+            if outcome != "exit":
+                return state, outcome == "closed"
         return state, False
 
     def barrier(self, minimum):

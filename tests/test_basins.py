@@ -9,6 +9,7 @@ from scipy import linalg
 
 import harness
 import naive
+from benchmarks.volumes import hits_among
 from harness import Landscape, Model, Valleys, kernels
 from harness_plugins.metrics.basins import volume
 from helpers import as_problem, every_state, random_model, random_rbm
@@ -49,6 +50,62 @@ def test_minima_volumes_and_barriers_are_exact(run, model):
         assert row.n_up <= (heights >= row.e_act).sum()
         assert row.dos <= (heights <= 1 + 1e-9).sum()
         assert row.e_max <= heights.max() + 1e-9
+
+
+@pytest.mark.parametrize("model", [random_rbm(5, 4, 1, scale=0.5), random_model(8, seed=3)], ids=["rbm", "glass"])
+def test_long_warming_counts_every_state_that_it_can_reach(run, model):
+    metrics = {"basins": {"flips": 4_000_000, "band": 2.5}}
+    table = run(problems=as_problem(model), samplers=EVERY_VALLEY, metrics=metrics).table("basins").set_index("valley")
+    twin = naive.Terrain(model, "block" if model.visible else "steepest")
+    minima = {twin.valley(state)[0] for state in every_state(model).values}
+    assert len(table) == len(minima) > 1
+    for minimum in minima:
+        inside = [minimum]
+        for state in inside:
+            near = {twin.flipped(state, unit) for unit in range(len(model))} - set(inside)
+            inside += [one for one in near if twin.valley(one)[0] == minimum]
+        heights = np.array([twin.energy(state) for state in inside]) - twin.energy(minimum)
+        row = table.loc[harness.digest(harness.pack(np.array([minimum]))[0])[:12]]
+        low = (heights < row.e_act).sum()
+        assert row[["n_states", "n_low", "n_up"]].tolist() == [len(heights), low, len(heights) - low]
+        expected = [(heights <= 2.5).sum() / 2.5, low / row.e_act, heights.max()]
+        assert row[["dos", "width", "e_max"]].tolist() == pytest.approx(expected)
+
+
+def test_mirror_valleys_have_equal_volumes(run):
+    problems = {"spin-glass": {"size": 4, "dimensions": 2, "instances": 4}}
+    table = run(problems=problems, samplers=EVERY_VALLEY, metrics={"basins": {"flips": 8}}).table("basins")
+    for _, valleys in table.groupby("instance"):
+        assert (10**valleys.log10_volume).sum() == pytest.approx(1)
+        # A valley without a twin is its own mirror image.
+        assert len(valleys) == 1 or (valleys.groupby("log10_volume").size() % 2 == 0).all()
+
+
+@pytest.mark.parametrize("others", [{}, {"gibbs": {"reads": 3000}}], ids=["alone", "beside gibbs"])
+def test_uniform_lies_on_the_diagonal_down_to_the_smallest_volume(run, others):
+    metrics = {"basins": {"limit": 1500, "flips": 8, "flood_states": 1, "particles": 0, "starts": 4_000_000}}
+    samplers = {"uniform": {"reads": 3000}} | others
+    results = run(problems=as_problem(random_rbm(34, 34)), samplers=samplers, metrics=metrics, workers=2)
+    rates = results.table("basin_hits").query("sampler == 'uniform'")
+    shown = rates.dropna(subset="hit_rate")
+    assert rates.volume.min() < shown.volume.min() < 1 / 3000  # smaller than one read's share
+    assert (np.abs(shown.hit_rate / shown.volume - 1) < 4 / np.sqrt(shown.hits)).all()
+
+
+def test_the_errors_of_annealed_volumes_cover_on_a_trained_rbm(run):
+    results = run(seed=3, problems={"rbm": {}}, samplers={"gibbs": {"reads": 3000}})
+    problem = results.table("jobs").problem[0]
+    landscape, states = results.landscape(problem), harness.pack(results.minima(problem, "gibbs").record.sample)
+    hits = sum(hits_among(states, volume.count_uniform(landscape, 2**20, seed)) for seed in range(24))
+    covered = []
+    for index in np.flatnonzero((hits >= 100) & (hits < 24 * volume.ENOUGH_HITS))[:50]:
+        annealed = volume.anneal_inward(landscape, states[index], 64, index)
+        if not math.isnan(annealed["log10_volume"]):
+            covered.append(
+                abs(annealed["log10_volume"] - math.log10(hits[index] / 24 / 2**20)) < 2 * annealed["volume_error"]
+            )
+    assert len(covered) >= 15
+    assert np.mean(covered) >= 0.9
 
 
 @pytest.mark.parametrize("family", ["rbm", "glass"])

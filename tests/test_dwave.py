@@ -181,7 +181,8 @@ def test_two_runs_at_once_buy_each_call_once(server):
 
 
 def test_free_changes_need_no_token_and_no_network(server, buy, monkeypatch):
-    first = buy({"reads": 50, "chain_strength": 0.3, "scale": 0.1}, RBM)
+    problems = {"digits": RBM["digits"] | {"hidden": 14}}  # wide enough to need chains
+    first = buy({"reads": 50, "chain_strength": 0.3, "scale": 0.1}, problems)
     bought, requests = len(server.charged), server.requests
     monkeypatch.delenv("DWAVE_API_TOKEN")
     for entries in Registry().entries.values():
@@ -189,11 +190,20 @@ def test_free_changes_need_no_token_and_no_network(server, buy, monkeypatch):
     monkeypatch.setattr("harness_plugins.problems.rbm._train", None)  # a checkpoint made again would differ
     qpu = {"reads": 50, "chain_strength": 0.3, "scale": 0.1, "gauges": 0, "simulation": {"size": 3}}
     qpu["grid"] = {"chain_break": ["majority", "discard"]}
-    again = buy(qpu, {"renamed": RBM["digits"] | {"descent": "steepest"}}, name="other", qpu_budget=0)
+    again = buy(qpu, {"renamed": problems["digits"] | {"descent": "steepest"}}, name="other", qpu_budget=0)
     assert (again.failures, len(server.charged), server.requests) == ([], bought, requests)
     jobs = again.table("jobs").set_index("chain_break")
     assert jobs.reads["majority"].tolist() == first.table("jobs").reads.tolist() == [50, 50]
-    assert (jobs.reads + jobs.discarded == 50).all()
+    store = harness.results.Store(Path("results/store"))
+    broken = []
+    for name in (name for name in store.names() if name.endswith("call")):
+        call, answer = store.read(name), store.read(name.replace("-call", "-answer"))
+        up = np.unpackbits(answer["data.up"], axis=1)[:, np.searchsorted(answer["data.qubits"], call["setup.qubits"])]
+        split = [np.ptp(up[:, call["setup.owner"] == owner], axis=1) for owner in set(call["setup.owner"])]
+        broken.append(answer["data.counts"] @ np.any(split, axis=0))
+    assert sorted(jobs.discarded["discard"]) == sorted(broken)
+    assert min(broken) > 0
+    assert (jobs.reads["discard"] + jobs.discarded["discard"]).tolist() == [50, 50]
 
 
 def test_an_added_epoch_buys_only_itself_even_after_pruning(server, buy):
@@ -295,13 +305,18 @@ def test_clamped_images_share_an_embedding(server, buy, clamp):
     problem = RBM["digits"] | {"epochs": 2, "task": "reconstruct", "tests": 3, "clamped": 0.5}
     results = buy({"reads": 10, "clamp": clamp}, {"digits": problem})
     assert len({frozenset(problem["h"]) for problem in server.charged}) == 1
-    held = sum(abs(bias) == 4 for bias in server.charged[0]["h"].values())
-    assert held >= 3 if clamp == "field" else not held
-    reads, clamps = (
-        results.sampleset("digits[epoch=2,image=1]", "qpu"),
-        results.landscape("digits[epoch=2,image=1]").clamps,
-    )
-    assert (reads.record.sample[:, :3] == list(clamps.values())).all()
+    store = harness.results.Store(Path("results/store"))
+    calls = {name.split("/")[2]: store.read(name) for name in store.names() if name.endswith("call")}
+    for image, sent in enumerate(server.charged):
+        landscape, call = results.landscape(f"digits[epoch=2,image={image}]"), calls[sent["label"].split("-")[1]]
+        qubits, owners = call["setup.qubits"], call["setup.owner"]
+        held = {(owner, sent["h"][qubit]) for qubit, owner in zip(qubits, owners, strict=True) if owner < 3}
+        assert held == {(unit, -4 if on else 4) for unit, on in landscape.clamps.items() if clamp == "field"}
+        states = harness.States(landscape, harness.random_states(7, 20, np.random.default_rng(0)), np.ones(20, int))
+        value = dict(zip(qubits, 2.0 * states.values()[:, owners].T - 1, strict=True))
+        physical = sum(bias * value[q] for q, bias in sent["h"].items())
+        physical += sum(j * value[p] * value[q] for (p, q), j in sent["j"].items())
+        assert np.ptp(physical * results.manifest["jobs"][image]["info"]["scale"] - states.energies) < 1e-9
 
 
 def test_purchase_keys_are_frozen():

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import harness
 import naive
 from harness import InputError, Model
-from harness_plugins.metrics.common import wilson
+from harness_plugins.metrics.common import bounds_over_calls, wilson
 from harness_plugins.metrics.ground_state import time_to_solution
-from harness_plugins.metrics.misses import discoveries
 from harness_plugins.metrics.null import controls
 from harness_plugins.metrics.valleys import rarefaction
-from helpers import as_problem, boltzmann, every_state, exact_sampleset, random_model, random_rbm
+from helpers import as_problem, boltzmann, every_state, exact_sampleset, in_gauge, random_model, random_rbm
 
 
 def recorded(sampleset, name="reads"):
@@ -78,6 +78,7 @@ def test_gibbs_against_itself_and_against_a_slow_anneal(run):
     assert len(table) == 1000
     assert abs((table.missed - table.missed_null).mean()) < 0.01
     assert 0.02 <= (table.p_value < 0.05).mean() <= 0.08
+    assert 0.90 <= ((table.excess_low <= 0) & (table.excess_high >= 0)).mean() <= 0.99
 
 
 def test_small_formulas():
@@ -90,8 +91,6 @@ def test_small_formulas():
             tuple(stats.binomtest(successes, 50).proportion_ci(method="wilson"))
         )
     assert [time_to_solution(2, p) for p in (0, 0.9, 0.999, 1)] == [math.inf, pytest.approx(4), 2, 2]
-    p_values = np.random.default_rng(0).random(200) ** 4
-    assert (discoveries(p_values) == (stats.false_discovery_control(p_values) <= 0.05)).all()
 
 
 @pytest.mark.parametrize(
@@ -193,7 +192,7 @@ def test_a_wide_rbm_is_solved_through_its_small_layer(run):
 
 
 def test_unresolved_reads_make_bounds_and_empty_comparisons(run):
-    star = Model.from_arrays("BINARY", [100] + [0] * 40, ([0] * 40, range(1, 41), [1] * 40))
+    star = Model.from_arrays("BINARY", [0] * 41, ([0] * 40, range(1, 41), [1] * 40))
     metrics = {"valleys": {}, "misses": {}, "basins": {}, "energies": {}, "ground_state": {}}
     results = run(
         problems=as_problem(star),
@@ -207,6 +206,8 @@ def test_unresolved_reads_make_bounds_and_empty_comparisons(run):
     assert misses[["missed", "missed_null", "p_value"]].isna().all(axis=None)
     assert all("unresolved" in results.table(name).note[0] for name in ("valleys", "misses", "basins"))
     assert (results.summaries()[0].rows[0][3], results.faults) == ("≤ 50", [])
+    assert "are not ranked" in results.findings()[0]
+    assert "Most valleys" not in " ".join(results.findings())
 
 
 @pytest.mark.parametrize("beta", [0.5, 1, 2])
@@ -229,3 +230,107 @@ def test_boltzmann_recovers_beta_and_the_exact_moments(run, model, beta):
     error = np.average(products[0], axis=0, weights=counts) - boltzmann(model) @ products[1]
     assert row.correlation_error == pytest.approx(np.sqrt(np.mean(error**2)))
     assert (row.correlation_error < 2.5 * row.correlation_error_null) == (beta == 1)
+
+
+def test_the_errors_stand_beside_beta(run):
+    results = run(problems=as_problem(random_rbm(8, 6)), samplers={"gibbs": {}}, metrics={"boltzmann": {}})
+    (summary,), row = results.summaries(), results.table("boltzmann").iloc[0]
+    assert summary.columns[2:] == ["within-valley β", "mean error", "correlation error"]
+    assert summary.rows[0][3] == f"{row.mean_error:.2g} ({row.mean_error_null:.2g})"
+
+
+@pytest.mark.parametrize("exact", [False, None])
+@pytest.mark.parametrize(
+    ("given", "hit", "note"),
+    [
+        (-16.666667, True, "rounded"),
+        (-16.67, True, "rounded"),
+        (-16.7, True, "rounded"),
+        (-16.666669, False, "nearly reached"),
+        (-16.68, False, "nearly reached"),
+        (-17, False, None),
+    ],
+)
+def test_a_published_ground_energy(run, exact, given, hit, note):
+    chain = Model.from_arrays("SPIN", np.zeros(51), (range(50), range(1, 51), np.full(50, -0.33333333)))
+    metrics = {"ground_state": {} if exact is None else {"exact": exact}}
+    results = run(problems=as_problem(chain, ground_energy=given), samplers={"sa": {"reads": 50}}, metrics=metrics)
+    row, notes = results.table("ground_state").iloc[0], " ".join(results.manifest["notes"])
+    if exact is None and not hit:
+        hit, note = True, "is not the exact value"
+    assert (row.p_gs > 0.9, row.e_ground) == (hit, pytest.approx(-16.6666665 if hit else given, abs=1e-9))
+    assert note in notes if note else not notes
+
+
+def test_a_whole_ground_energy_is_not_taken_for_a_rounded_one(run):
+    problem = as_problem(dimod.BQM({0: -999.75}, {}, 0, "BINARY"), ground_energy=-1000)
+    results = run(problems=problem, samplers={"sa": {}}, metrics={"ground_state": {"exact": False}})
+    assert results.table("ground_state").p_gs[0] == 0
+
+
+@pytest.mark.parametrize("calls", [2, 3, 10])
+@pytest.mark.parametrize("spread", [0.02, 0.1])
+def test_bounds_cover_the_mean_of_calls_that_differ(calls, spread):
+    rng, trials = np.random.default_rng(0), np.full(calls, 1000)
+    bounds = [bounds_over_calls(rng.binomial(trials, rng.normal(0.5, spread, calls)), trials) for _ in range(1000)]
+    assert 0.92 <= np.mean([low <= 0.5 <= high for low, high in bounds]) <= 0.99
+
+
+def test_pooled_files_have_bounds_that_hold_each_of_them(run):
+    bqm = dimod.BQM({0: -1}, {}, 0, "BINARY")
+    for hits in (577, 818):
+        recorded(dimod.SampleSet.from_samples_bqm([[1], [0]], bqm, num_occurrences=[hits, 1000 - hits]), f"run{hits}")
+    samplers = {"both": {"plugin": "recorded", "path": "run*.json"}, "one": {"plugin": "recorded", "path": "run5*"}}
+    both, one = (
+        run(problems=as_problem(bqm), samplers=samplers, metrics={"ground_state": {}}).table("ground_state").iloc
+    )
+    assert both.p_gs_low < 0.577 < both.p_gs == 0.6975 < 0.818 < both.p_gs_high
+    assert (one.p_gs_low, one.p_gs_high) == wilson(577, 1000)
+
+
+def test_a_cube_has_eight_valleys(run):
+    samplers = {name: {"reads": 10_000} for name in ("gibbs", "uniform")}
+    table = run(seed=1, problems={"spin-glass": {"size": 3}}, samplers=samplers, metrics={"valleys": {}}).table(
+        "valleys"
+    )
+    assert table[["n_lv", "n_lv_exact", "unresolved"]].to_numpy().tolist() == [[8, 8, 0]] * 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gauge_changes_no_count_volume_or_miss_rate(run, seed):
+    rng = np.random.default_rng(seed)
+    model = [random_model(14, 0.3, seed, values=[-1, 0, 1]), random_rbm(7, 7, seed, "SPIN", values=[-1, 1])][seed % 2]
+    reads, tables = rng.choice([-1, 1], (2, 40, 14)), []
+    for signs in (np.ones(14, int), rng.choice([-1, 1], 14)):
+        samplers = {}
+        for name, values in zip("ab", reads, strict=True):
+            samplers |= recorded(
+                dimod.SampleSet.from_samples_bqm(values * signs, in_gauge(model, signs).to_bqm()), name
+            )
+        metrics = {"valleys": {}, "misses": {}, "basins": {"flips": 8}}
+        results = run(problems=as_problem(in_gauge(model, signs)), samplers=samplers, metrics=metrics)
+        basins = results.table("basins")[["energy", "log10_volume", "hits", "barrier"]]
+        tables.append(
+            [
+                *(
+                    results.table(name).drop(columns="p_value", errors="ignore").to_csv()
+                    for name in ("valleys", "misses")
+                ),
+                sorted(basins.to_numpy().tolist()),
+            ]
+        )
+    assert tables[0] == tables[1]
+
+
+def test_a_new_descent_rule_leaves_no_old_answer(run, monkeypatch):
+    """The stand-in rule ends every descent on one state."""
+    suite = {"problems": as_problem(random_model(18)), "samplers": {"uniform": {}}, "metrics": {"valleys": {}}}
+    assert run(**suite).table("valleys").n_lv_exact[0] > 1
+    valley = harness.pack(harness.load("results/suite").minima("model", "uniform").record.sample[:1])
+    monkeypatch.setattr("harness.landscape.DESCENT_VERSION", -1)
+    monkeypatch.setattr(
+        harness.kernels, "descend", lambda _, states: (valley.repeat(len(states), 0), np.ones(len(states), bool))
+    )
+    results = run(**suite)
+    assert results.table("valleys").loc[0, ["n_lv", "n_lv_exact"]].tolist() == [1, 1]
+    assert results.manifest["chunks"]["sampled"] == 0

@@ -12,6 +12,7 @@ from scipy import stats
 
 from harness import Model
 from harness_plugins import AnnealingSampler, GibbsSampler
+from harness_plugins.chains import Chains
 from helpers import boltzmann, fit, random_model, random_rbm
 
 BOTH = pytest.mark.parametrize("sampler", [AnnealingSampler(), GibbsSampler()], ids=["annealing", "gibbs"])
@@ -80,6 +81,25 @@ def test_an_interrupt_is_asked_after_each_read():
     for sampler in AnnealingSampler(), SimulatedAnnealingSampler():
         answers = iter([False, False, True])
         assert len(sampler.sample(BQM, num_reads=50, interrupt_function=answers.__next__)) == 3
+
+
+def test_a_deadline_keeps_the_reads_made_before_it(monkeypatch):
+    """The clock counts reads that the kernel has made."""
+    made, run = [], Chains.run
+    monkeypatch.setattr(Chains, "run", lambda *given, **keys: made.extend(given[3]) or run(*given, **keys))
+    for deadline in (40, 5000):
+        made.clear()
+        reads = AnnealingSampler().sample(
+            BQM, num_reads=10**6, num_sweeps=2, interrupt_function=lambda deadline=deadline: len(made) > deadline
+        )
+        assert 0.8 * deadline <= len(reads) <= deadline + 1
+
+
+@BOTH
+@pytest.mark.parametrize("name", ["label", "chain_strength", "annealing_time", "answer_mode"])
+def test_other_samplers_arguments_are_set_aside_as_neal_does(sampler, name):
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match=name):
+        assert len(sampler.sample(BQM, num_reads=3, **{name: 1})) == 3
 
 
 @pytest.mark.parametrize(

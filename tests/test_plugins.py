@@ -69,6 +69,44 @@ def test_each_fault_fails_its_check(sample, check):
         harness.testing.check(Flawed())
 
 
+def test_fixed_reads_need_a_lasting_identity():
+    class Restless(harness.Sampler):
+        name = "restless"
+        repeatable = False
+
+        def identity(self):
+            return {"object": id(self)}
+
+    with pytest.raises(AssertionError, match="equal identity"):
+        harness.testing.check(Restless())
+
+
+@pytest.mark.parametrize("edited", ["wrapped.py", "its_helper.py"])
+def test_editing_a_wrapped_class_samples_again(edited):
+    Path("its_helper.py").write_text("VALUE = 1")
+    Path("wrapped.py").write_text(
+        "import dimod, its_helper\nSIGN = 1\nclass Mine:\n    def sample(self, bqm):\n"
+        "        return dimod.SampleSet.from_samples_bqm(dict.fromkeys(bqm.variables, SIGN * its_helper.VALUE), bqm)"
+    )
+    Path("suite.toml").write_text('[problems.spin-glass]\n[samplers.dimod]\nclass = "wrapped:Mine"\nreads = 2')
+    found = []
+    for change in ("= 1", "= 1", "= -1"):
+        Path(edited).write_text(Path(edited).read_text().replace("= 1", change))
+        assert cli("run", "suite.toml", "--no-report", env=os.environ | {"PYTHONPATH": "."}).returncode == 0
+        results = harness.load("results/suite")
+        found.append((results.manifest["chunks"]["sampled"], results.sampleset("spin-glass", "dimod").first.sample[0]))
+    assert found == [(1, 1), (0, 1), (1, -1)]
+
+
+def test_another_release_of_a_library_samples_again(run, monkeypatch):
+    suite = {"problems": GLASS, "samplers": {"neal": {"reads": 5}, "uniform": {}}}
+    first = run(**suite)
+    monkeypatch.setattr("harness.plugin.version_of", lambda _: "99")
+    second = run(**suite)
+    assert second.manifest["chunks"]["sampled"] == 1
+    assert second.sampleset("glass", "neal") == first.sampleset("glass", "neal")  # the seeds stay
+
+
 def test_a_local_plugin_is_versioned_by_its_source(run):
     energies = []
     for value in (1, 1, -1):

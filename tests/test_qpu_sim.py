@@ -6,6 +6,7 @@ from dwave.samplers import RotorModelAnnealingSampler
 from scipy import stats
 
 from harness import Landscape, kernels
+from harness.summary import percent
 from harness_plugins.qpu.program import Program
 from harness_plugins.samplers.qpu_sim import SimulatedQpu
 from helpers import as_problem, random_model, random_rbm
@@ -66,3 +67,11 @@ def test_longer_anneals_do_better_and_everything_says_simulated(run, topology):
         json.dump(reads.to_serializable(), file)
     again = run(problems=as_problem(random_rbm(8, 8)), samplers={"recorded": {"path": "again.json"}})
     assert again.table("jobs").simulated.all()
+
+
+def test_broken_chains_show_in_the_summary_and_the_findings(run):
+    qpu = {"plugin": "qpu-sim", "reads": 100, "chain_strength": 0.1, "simulation": {"size": 4}}
+    results = run(problems=as_problem(random_rbm(14, 14)), samplers={"qpu": qpu, "sa": {}})
+    share = percent(results.table("jobs").chain_breaks[0])
+    assert results.summaries()[0].rows == [["model", "qpu (simulated)", share]]
+    assert f"{share} of chains break" in results.findings()[0]

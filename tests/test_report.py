@@ -53,7 +53,7 @@ def test_a_report_is_redrawn_from_the_tables_alone(run):
     assert (
         f"Most valleys on glass: gibbs finds {counts['gibbs']} in 1,000 reads. Fewest: sa finds {counts['sa']} " in page
     )
-    assert "miss rates exceed chance" in results._repr_html_()
+    assert "above that baseline" in results._repr_html_()
 
 
 def test_no_point_of_a_curve_lies_outside_its_panel(run):

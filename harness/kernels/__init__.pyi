@@ -5,6 +5,7 @@ from .descent import Terrain as Terrain
 from .descent import descend as descend
 from .descent import make_scratch as make_scratch
 from .descent import make_terrain as make_terrain
+from .descent import quench as quench
 from .enumeration import Split as Split
 from .enumeration import make_split as make_split
 from .enumeration import search as search
@@ -13,6 +14,7 @@ from .flooding import barrier as barrier
 from .graph import Graph as Graph
 from .graph import energies as energies
 from .graph import energy_gaps as energy_gaps
+from .graph import flip_costs as flip_costs
 from .graph import make_graph as make_graph
 from .graph import merge_pairs as merge_pairs
 from .graph import two_colouring as two_colouring

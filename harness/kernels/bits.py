@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Array, frozen
 from harness.kernels.jit import inlined, kernel
 from harness.kernels.noise import mix
-from harness.kernels.vector import at, bit_count, lowest_bit
+from harness.kernels.vector import at, lowest_bit
 
 _ONE = np.uint64(1)
 
@@ -68,30 +68,11 @@ def copy(target: Array, source: Array) -> None:
 
 
 @inlined
-def distance(a: Array, b: Array) -> int:
-    """The Hamming distance."""
-    count = 0
-    for word in range(len(a)):
-        count += bit_count(at(a, word) ^ at(b, word))
-    return count
-
-
-@inlined
 def same(a: Array, b: Array) -> bool:
     differing = np.uint64(0)
     for word in range(len(a)):
         differing |= at(a, word) ^ at(b, word)
     return not differing
-
-
-@inlined
-def precedes(a: Array, b: Array) -> bool:
-    """Lexicographic order, variable 0 first."""
-    for word in range(len(a)):
-        differing = at(a, word) ^ at(b, word)
-        if differing:
-            return not (at(a, word) >> np.uint64(lowest_bit(differing))) & _ONE
-    return False
 
 
 @inlined

@@ -9,7 +9,6 @@ from harness.kernels.bits import copy, flip
 from harness.kernels.graph import Graph, flip_cost
 from harness.kernels.jit import inlined, routine
 from harness.kernels.layers import Block, Layer, drives, join, make_layer, split
-from harness.kernels.steepest import MARGIN
 from harness.kernels.vector import LANES, at, load, padded, reinterpret, select, splat, to_bits
 
 
@@ -23,7 +22,7 @@ class Side(NamedTuple):
 
 def make_side(weights: Array, linear: Array, margin: Array, first: int) -> Side:
     """The side with couplings `weights[other, own]` and biases `linear`, in 0/1 form."""
-    scale = np.where(margin > 0, margin / MARGIN, 1)
+    scale = np.where(margin > 0, np.abs(linear) + np.abs(weights).sum(axis=0), 1)
     layer = make_layer(-weights / scale, np.where(margin > 0, -linear / scale, -1), 0)
     layer.bias[len(linear) :] = -1
     return Side(layer, (padded(len(weights)) // LANES + 8) * 2.0**-23, first)

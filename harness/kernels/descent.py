@@ -1,5 +1,6 @@
 """From a state to its valley: a descent rule, then plateaus, until the state settles."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Terrain(NamedTuple):
 
     graph: Graph
     margin: Array  # εᵢ
+    rounds: bool  # whether sums of the coefficients can be rounded
     active: Array  # packed: the variables that have a bias or a coupling
     by_block: bool
     sides: tuple[Side, Side]
@@ -43,8 +45,15 @@ class Scratch(NamedTuple):
 def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visible: int | None) -> Terrain:
     """Prepare a 0/1 model for the block rule on its first `visible` variables, or else steepest."""
     size = len(linear)
-    reach = np.abs(couplings)
-    margin = MARGIN * (np.abs(linear) + np.bincount(rows, reach, size) + np.bincount(cols, reach, size))
+
+    def summed(values: Array) -> Array:
+        return np.bincount(rows, values, size) + np.bincount(cols, values, size)
+
+    # The field at x = ½ and the couplings' sizes are the same in every gauge, which the bias is not.
+    reach = np.abs(linear + summed(couplings) / 2) + summed(np.abs(couplings))
+    margin = MARGIN * reach
+    grain = math.ulp(8 * reach.max(initial=0))
+    rounds = any((np.rint(values / grain) * grain != values).any() for values in (linear, couplings))
     first, stop = (0, 0) if visible is None else (visible, size)
     weights = np.zeros((first, stop - first))
     if visible is not None:
@@ -54,7 +63,7 @@ def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visi
         make_side(weights, linear[first:stop], margin[first:stop], first),
     )
     graph = make_graph(linear, rows, cols, couplings)
-    return Terrain(graph, margin, pack(margin[None])[0], visible is not None, sides)
+    return Terrain(graph, margin, rounds, pack(margin[None])[0], visible is not None, sides)
 
 
 def make_scratch(terrain: Terrain) -> Scratch:
@@ -64,7 +73,7 @@ def make_scratch(terrain: Terrain) -> Scratch:
         make_costs(terrain.graph, terrain.margin),
         (make_block(_BATCH, *(side.layer.size for side in terrain.sides)), np.empty(_BATCH, np.int64)),
         (np.empty((1, width), np.uint64), np.empty(1, np.bool_)),
-        make_walk(terrain.graph),
+        make_walk(terrain.graph, terrain.margin, terrain.rounds),
         np.empty((slots, 2, width), np.uint64),
         np.full(slots, -1, np.int8),
         np.empty(_STOPS, np.int64),
@@ -79,7 +88,7 @@ def _cross(terrain: Terrain, scratch: Scratch, state: Array, signature: int) -> 
     if scratch.outcomes[slot] < 0 or not same(stop, state):
         copy(stop, state)
         copy(result, state)
-        scratch.outcomes[slot] = explore(terrain.graph, terrain.margin, scratch.walk, result)
+        scratch.outcomes[slot] = explore(terrain.graph, scratch.walk, result)
     copy(state, result)
     return int(scratch.outcomes[slot])
 
@@ -132,3 +141,16 @@ def descend(terrain: Terrain, states: Array, scratch: Scratch | None = None) -> 
     ends, resolved = np.array(states, order="C"), np.empty(len(states), np.bool_)
     _settle_all(terrain, scratch or make_scratch(terrain), ends, resolved)
     return ends, resolved
+
+
+@kernel
+def _quench_all(graph: Graph, margin: Array, costs: Costs, states: Array) -> None:
+    for row in range(len(states)):
+        descend_steepest(graph, margin, costs, states[row])
+
+
+def quench(terrain: Terrain, states: Array) -> Array:
+    """Steepest descent to the first state without a downhill flip. Plateaus are not explored."""
+    ends = np.array(states, order="C")
+    _quench_all(terrain.graph, terrain.margin, make_costs(terrain.graph, terrain.margin), ends)
+    return ends

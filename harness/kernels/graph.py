@@ -90,6 +90,21 @@ def flip_cost(graph: Graph, state: Array, variable: int) -> float:
 
 
 @kernel
+def _flip_costs(graph: Graph, states: Array, out: Array) -> None:
+    for row in range(len(states)):
+        sum_fields(graph, states[row], out[row])
+        for i in range(graph.size):
+            out[row, i] *= 1 - 2 * bit(states[row], i)
+
+
+def flip_costs(graph: Graph, states: Array) -> Array:
+    """ΔE of every flip of each packed state of a 0/1 model."""
+    out = np.empty((len(states), len(graph.linear)))
+    _flip_costs(graph, frozen(states), out)
+    return out[:, : graph.size]
+
+
+@kernel
 def _dense_energies(graph: Graph, states: Array, low: float, values: Array, out: Array) -> None:
     width = len(graph.linear)
     for row in range(len(states)):

@@ -16,7 +16,7 @@ from harness.kernels.noise import (
     temperatures,
     threshold,
 )
-from harness.kernels.vector import LANES, Vec, at, fma, load, select, splat, store, to_bits, to_mask
+from harness.kernels.vector import LANES, Vec, at, fma, load, select, splat, store, to_bits, to_mask, widen
 
 
 @inlined
@@ -24,7 +24,7 @@ def local_field(graph: Graph, spins: Array, i: int) -> Vec:
     """hᵢ + Σ Jᵢⱼsⱼ in each lane of `spins[variable, lane]`."""
     entry, stop = at(graph.start, i), at(graph.start, i + 1)
     # Two sums, so that one multiply-add need not wait for the last.
-    even, odd = splat(at(graph.linear, i)), splat(np.float32(0))
+    even, odd = splat(at(graph.linear, i)), widen(splat(np.float32(0)), spins)
     while entry + 1 < stop:
         even = fma(load(spins, at(graph.neighbour, entry) * LANES), at(graph.weight, entry), even)
         odd = fma(load(spins, at(graph.neighbour, entry + 1) * LANES), at(graph.weight, entry + 1), odd)
@@ -40,7 +40,7 @@ def sweep(graph: Graph, spins: Array, streams: Streams, temperature: Vec, heat_b
     for i in range(graph.size):
         level, streams = threshold(streams, heat_bath)
         spin = load(spins, i * LANES)
-        flips = level * temperature <= spin * local_field(graph, spins, i)
+        flips = widen(level * temperature, spins) <= spin * local_field(graph, spins, i)
         store(spins, i * LANES, select(flips, spin * -1.0, spin))
     return streams
 
@@ -51,7 +51,7 @@ def scatter(spins: Array, rng: Array) -> None:
     streams = load_streams(rng, 0)
     for i in range(len(spins)):
         heads, streams = coin(streams)
-        store(spins, i * LANES, select(heads, splat(np.float32(1)), -1.0))
+        store(spins, i * LANES, select(heads, widen(splat(np.float32(1)), spins), -1.0))
     store_streams(rng, 0, streams)
 
 
@@ -85,7 +85,7 @@ def _run(
                 column = 0
                 for lane in range(LANES):
                     column |= bit(starts[(first + done + lane) % len(starts)], i) << lane
-                store(spins, i * LANES, select(to_mask(column), splat(np.float32(1)), -1.0))
+                store(spins, i * LANES, select(to_mask(column), widen(splat(np.float32(1)), spins), -1.0))
         else:
             scatter(spins, rng)
         streams = load_streams(rng, 0)
@@ -98,8 +98,8 @@ def _run(
 
 
 def sweep_lanes(graph: Graph, betas: Array, heat_bath: bool, starts: Array, seed: int, reads: range) -> Array:
-    """Run one chain per read on a float32 spin graph; otherwise as `sweep_layers`."""
+    """Run one chain per read on a float32 or float64 spin graph; otherwise as `sweep_layers`."""
     out = np.empty((len(reads), words(graph.size)), np.uint64)
-    spins, rng = aligned((graph.size, LANES), np.float32), aligned((STATE,), np.uint32)
+    spins, rng = aligned((graph.size, LANES), graph.linear.dtype), aligned((STATE,), np.uint32)
     _run(graph, temperatures(2 * betas), heat_bath, frozen(starts), seed, reads.start, spins, rng, out)
     return out

@@ -70,13 +70,13 @@ def _run(
 def temper(graph: Graph, betas: Array, sweeps: int, seed: int, reads: range) -> Array:
     """For each read, the final state at the last β of an independent run.
 
-    `graph` is a float32 spin graph, and the number of `betas` a multiple of 16.
+    `graph` is a float32 or float64 spin graph, and the number of `betas` a multiple of 16.
     """
     rungs = len(betas)
     ladder = _Ladder(
         betas, temperatures(2 * betas), np.empty(rungs, np.int64), np.empty(rungs, np.float32), np.empty(rungs)
     )
-    spins = aligned((rungs // LANES, graph.size, LANES), np.float32)
+    spins = aligned((rungs // LANES, graph.size, LANES), graph.linear.dtype)
     out = np.empty((len(reads), words(graph.size)), np.uint64)
     _run(graph, ladder, sweeps, seed, reads.start, spins, aligned((len(spins), STATE), np.uint32), out)
     return out

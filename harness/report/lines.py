@@ -30,6 +30,7 @@ class _Quantity:
     null: str | None = None
     log: bool = False
     share: bool = False
+    null_label: str = "null"
 
 
 def _numeric(rows: pd.DataFrame, axes: list[str]) -> list[str]:
@@ -39,6 +40,8 @@ def _numeric(rows: pd.DataFrame, axes: list[str]) -> list[str]:
 def _drawable(rows: pd.DataFrame, y: _Quantity) -> pd.DataFrame:
     """Infinite values stay, so that a mean over one is left out and not drawn too low."""
     rows = rows.assign(**{y.column: rows[y.column].astype(float)}).dropna(subset=y.column)
+    if y.null and y.null not in rows:
+        rows = rows.assign(**{y.null: np.nan})
     finite = np.isfinite(rows[y.column]) & ((rows[y.column] > 0) | (not y.log))
     return rows if finite.any() else rows[:0]
 
@@ -73,7 +76,7 @@ def _finish(axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> 
 
 
 def _chart(figure: Any, name: str, title: str, legend: dict[str, Any], y: _Quantity, shown: tuple[int, int]) -> Chart:
-    add_legend(figure, [*legend.items(), *[("null", _NULL)] * bool(y.null)])
+    add_legend(figure, [*legend.items(), *[(y.null_label, _NULL)] * bool(y.null)])
     cut = f" {shown[0]} of {shown[1]} panels are shown; the table has the rest." * (shown[0] < shown[1])
     return Chart(f"{y.column}-{name}", title, _SPREAD + cut, figure)
 
@@ -150,9 +153,8 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
         finish_axis(panel, "x", log=y.log, share=y.share)
     cut = f" {len(facets)} of {len(every)} panels are shown." * (len(facets) < len(every))
     where = place(problem, rows) if len(every) == 1 else problem
-    return Chart(
-        f"{y.column}-{problem}", f"{title}: {where}", _SPREAD + " The tick marks the null." * bool(y.null) + cut, figure
-    )
+    tick = f" The tick: {y.null_label}." if y.null else ""
+    return Chart(f"{y.column}-{problem}", f"{title}: {where}", _SPREAD + tick + cut, figure)
 
 
 def curves(
@@ -163,14 +165,15 @@ def curves(
     label: str,
     *,
     null: str | None = None,
+    null_label: str = "null",
     log: bool = False,
     share: bool = False,
 ) -> Iterator[Chart]:
     """Chart `column` of a table that has a row for each job, against the keys that the suite varies.
 
-    `null` is a column to draw dashed beside it. `share` shows percentages.
+    `null` is a column to draw dashed beside it, under the name `null_label`. `share` shows percentages.
     """
-    y = _Quantity(column, label, null, log, share)
+    y = _Quantity(column, label, null, log, share, null_label)
     for problem, rows in by_problem(results, table):
         if column not in rows or not len(rows := _drawable(rows, y)):
             continue
@@ -193,7 +196,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
     every = in_order(results, rows.sampler)
     samplers = evenly(every, _MATRIX)
     value, null = (
-        rows.pivot_table(name, "sampler", "other").reindex(index=samplers, columns=samplers).to_numpy()
+        rows.pivot_table(name, "sampler", "other").reindex(index=samplers, columns=samplers).to_numpy(float)
         for name in (y.column, y.null)
     )
     names = [f"{wrap(results.shown(sampler), 30)}  {index + 1}" for index, sampler in enumerate(samplers)]
@@ -203,7 +206,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
     for (row, column), cell in np.ndenumerate(value):
         if not np.isnan(cell):
             colour = "white" if abs(cell - null[row, column]) > 0.33 else "black"
-            text = f"{100 * cell:.0f}\n({100 * null[row, column]:.0f})"
+            text = f"{100 * cell:.0f}\n({100 * null[row, column]:.0f})".replace("nan", "–")
             panel.text(
                 column, row, text, ha="center", va="center", color=colour, fontsize=8 if len(samplers) < 9 else 6
             )
@@ -216,17 +219,18 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
         xlabel=f"{y.label} by",
     )
     panel.set_title(wrap(place(problem, rows), 50))
-    figure.colorbar(image, label="points above null", extend="both", aspect=30, pad=0.02)
+    figure.colorbar(image, label="points above the bracket", extend="both", aspect=30, pad=0.02)
     cut = f" {len(samplers)} of {len(every)} samplers are shown." * (len(samplers) < len(every))
-    caption = (
-        f"Percent of the row's valleys {y.label} by the column, with the null in brackets; means over repeats.{cut}"
-    )
+    caption = f"Percent of the row's valleys {y.label} by the column; in brackets, {y.null_label}. Means over repeats."
+    caption += cut
     return Chart(f"{y.column}-{problem}-matrix", f"{title}: {place(problem, rows)}", caption, figure)
 
 
-def pair_charts(results: Results, table: str, column: str, null: str, title: str, label: str) -> Iterator[Chart]:
+def pair_charts(
+    results: Results, table: str, column: str, null: str, title: str, label: str, *, null_label: str = "null"
+) -> Iterator[Chart]:
     """Chart a share that has a row for each ordered pair of samplers, beside its null."""
-    y = _Quantity(column, label, null, share=True)
+    y = _Quantity(column, label, null, share=True, null_label=null_label)
     for problem, rows in by_problem(results, table):
         if not len(rows := _drawable(rows, y)):
             continue

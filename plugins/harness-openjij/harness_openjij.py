@@ -10,6 +10,7 @@ import harness
 
 
 class _OpenJij(harness.Sampler):
+    libraries = ("openjij",)
     sampler_class: ClassVar[str]
 
     sweeps: PositiveInt = 1000

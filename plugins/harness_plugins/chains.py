@@ -1,4 +1,4 @@
-"""Markov chains on any model: the choice of kernel, and the default range of β."""
+"""Markov chains on any model: the layout, and the choice of kernel."""
 
 import functools
 import math
@@ -10,26 +10,6 @@ from harness import Array, Model, kernels, pack, unpack, words
 
 _UPDATES_PER_CHUNK = 4e8  # about half a second
 _FLOAT32_RANGE = 1e6  # past this ratio of a field to a small coefficient, sums are float64
-
-
-def default_beta_range(model: Model) -> tuple[float, float]:
-    """From just above the temperature at which the strong spins order to one that freezes the weak."""
-    spin = model.with_vartype("SPIN")
-    unit = max(np.abs(spin.linear).max(initial=0), np.abs(spin.couplings).max(initial=0))
-    if not unit:
-        return 0.1, 1.0
-    field = np.sqrt((spin.linear / unit) ** 2 + spin.sum_by_variable((spin.couplings / unit) ** 2))
-    field = field[field > 0] * unit
-    typical, weak = math.sqrt(np.mean((field / unit) ** 2)) * unit, float(np.quantile(field, 0.1))
-    # In a dense model some local fields are far below their RMS, and freeze later.
-    crowding = max(1, 2 * len(spin.couplings) / len(field) / 6) ** 0.25
-    return 0.9 / float(typical), 12 * crowding / weak
-
-
-def schedule(beta_range: tuple[float, float], steps: int, kind: str = "geometric") -> Array:
-    """β at each step, as neal spaces them: a single step is at the cold end."""
-    space = np.geomspace if kind == "geometric" else np.linspace
-    return np.array(beta_range[1:], float) if steps == 1 else space(*beta_range, steps)
 
 
 def chunk_size(model: Model, sweeps: float) -> int:
@@ -52,13 +32,14 @@ class Chains:
         small = np.quantile(sizes[:: 1 + len(sizes) // 1000], 0.1) if len(sizes) else 1
         self._precise = reach.max(initial=0) > _FLOAT32_RANGE * small or ((reach > 0) & (reach < 1e-20)).any()
 
-    def _graph(self, model: Model, dtype: type) -> kernels.Graph:
+    def _graph(self, model: Model) -> kernels.Graph:
+        dtype = np.float64 if self._precise else np.float32
         return kernels.make_graph(model.linear, model.rows, model.cols, model.couplings, dtype)
 
     @functools.cached_property
     def graph(self) -> kernels.Graph:
-        """The float32 spin graph, in units of `unit`."""
-        return self._graph(self._spin, np.float32)
+        """The spin graph, in units of `unit`."""
+        return self._graph(self._spin)
 
     @functools.cached_property
     def _second_side(self) -> Array | None:
@@ -95,11 +76,7 @@ class Chains:
 
     @functools.cached_property
     def _block_graph(self) -> kernels.Graph:
-        return self._graph(self._blocks[1], np.float64 if self._precise else np.float32)
-
-    @functools.cached_property
-    def _plain_graph(self) -> kernels.Graph:
-        return self._graph(self._spin, np.float64) if self._precise else self.graph
+        return self._graph(self._blocks[1])
 
     def run(
         self, betas: Array, seed: int, reads: range, total: int, *, heat_bath: bool, starts: Array | None = None
@@ -117,12 +94,12 @@ class Chains:
             ends = kernels.sweep_layers(layers, betas, heat_bath, _permute(starts, order), seed, reads)
             return _permute(ends, np.argsort(order))
         by_block = heat_bath and self._second_side is not None
-        order, graph = (self._blocks[0], self._block_graph) if by_block else (np.arange(size), self._plain_graph)
+        order, graph = (self._blocks[0], self._block_graph) if by_block else (np.arange(size), self.graph)
         # Measured costs in ns per update: lanes pay for every neighbour, solo for every flip.
         degree = len(graph.weight) / size
         in_lanes = (0.8 + 0.045 * degree) * max(1, 16 / total)
         alone = 4 + 0.03 * size if len(graph.matrix) else 8 + 0.2 * degree
-        sweep = kernels.sweep_solo if self._precise or alone < in_lanes else kernels.sweep_lanes
+        sweep = kernels.sweep_solo if alone < in_lanes else kernels.sweep_lanes
         return _permute(sweep(graph, betas, heat_bath, _permute(starts, order), seed, reads), np.argsort(order))
 
 

@@ -1,17 +1,19 @@
 """dimod samplers on the harness's kernels, for any Ocean program."""
 
+import difflib
 import numbers
 import secrets
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dimod
 import numpy as np
 
-from harness import Array, Model, limits, pack, suggest, unpack, words
-from harness_plugins import chains
+from harness import Array, Model, limits, pack, unpack
+from harness_plugins import chains, schedule
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
@@ -20,6 +22,17 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
     if not least <= int(value) <= most:
         raise ValueError(f"'{name}' should be from {least} to {most}, not {value}")
     return int(value)
+
+
+def _batches(total: int, size: int, growing: bool) -> Iterator[range]:
+    """Growing batches start at one read, and stay a small share of those done, so a deadline wastes little."""
+    first = 0
+    while first < total:
+        count = size
+        if growing:
+            count = min(size, 16 * (1 + first // 128)) if first else 1
+        yield range(first, min(total, first + count))
+        first += count
 
 
 class _ChainSampler(dimod.Sampler, dimod.Initialized):
@@ -34,9 +47,12 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
     def properties(self) -> dict[str, Any]:
         return {}
 
-    def _refuse(self, unknown: dict[str, Any]) -> None:
+    def _set_aside(self, unknown: dict[str, Any]) -> None:
+        """Warn of other samplers' arguments, as neal does. A misspelling of one of ours would change the reads."""
         for name in unknown:
-            raise TypeError(f"{type(self).__name__} cannot honour '{name}'; {suggest(name, self.parameters)}")
+            if meant := difflib.get_close_matches(name, self.parameters, n=1, cutoff=0.85):
+                raise TypeError(f"{type(self).__name__} has no argument '{name}'; did you mean '{meant[0]}'?")
+            warnings.warn(f"Ignoring unknown kwarg: {name!r}", dimod.exceptions.SamplerUnknownArgWarning, stacklevel=3)
 
     def _run(
         self,
@@ -50,6 +66,7 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
         threads: int,
         initial: tuple[Any, str],
         interrupt: Callable[[], bool] | None = None,
+        quench: bool = False,
     ) -> tuple[Array, Array]:
         """The reads' values and energies."""
         seed = secrets.randbits(63) if seed is None else _whole("seed", seed, 0, 2**63 - 1)
@@ -64,24 +81,25 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
         laid_out = chains.Chains(model)
         size = min(chains.chunk_size(model, len(betas)), 16 * -(-total // (16 * _whole("threads", threads, 1, 1024))))
 
-        def batch(first: int) -> tuple[Array, Array]:
-            reads = range(first, min(total, first + size))
+        def run(reads: range) -> tuple[Array, Array]:
             states = laid_out.run(betas, seed, reads, total, heat_bath=heat_bath, starts=starts)
+            if quench:
+                states = schedule.quench(model, states)
             return states, model.energies(states)
 
-        states, energies, done = np.empty((total, words(len(model))), np.uint64), np.empty(total), 0
+        parts = []
         pool = ThreadPoolExecutor(threads)
         try:
-            for part, levels in (pool.map if threads > 1 else map)(batch, range(0, total, size)):
-                states[done : done + len(part)], energies[done : done + len(part)] = part, levels
+            for states, levels in (pool.map if threads > 1 else map)(run, _batches(total, size, bool(interrupt))):
                 # As in neal, the function is asked once after each read.
-                stop = next((i + 1 for i in range(len(part)) if interrupt()), None) if interrupt else None
-                done += stop or len(part)
+                stop = next((i + 1 for i in range(len(states)) if interrupt()), None) if interrupt else None
+                parts.append((states[:stop], levels[:stop]))
                 if stop:
                     break
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        return unpack(states[:done], len(model), model.low), energies[:done] + model.offset
+        states, levels = map(np.concatenate, zip(*parts, strict=True))
+        return unpack(states, len(model), model.low), levels + model.offset
 
     @staticmethod
     def _sampleset(model: Model, values: Array, energies: Array, info: dict[str, Any]) -> dimod.SampleSet:
@@ -111,12 +129,12 @@ def _betas(
         )
         if rest:
             raise ValueError("'num_sweeps' should be divisible by 'num_sweeps_per_beta'")
-        beta_range = list(chains.default_beta_range(model)) if beta_range is None else beta_range
+        beta_range = list(schedule.default_beta_range(model)) if beta_range is None else beta_range
         if len(beta_range) != 2 or not all(0 <= beta < np.inf for beta in beta_range):
             raise ValueError("'beta_range' should be two finite numbers that are not negative")
         if kind == "geometric" and steps != 1 and min(beta_range) == 0:
             raise ValueError("'beta_range' cannot hold zero for a geometric schedule")
-        betas = chains.schedule((beta_range[0], beta_range[1]), steps, kind)
+        betas = schedule.spaced((beta_range[0], beta_range[1]), steps, kind)
     return np.repeat(betas, per_beta), beta_range
 
 
@@ -161,9 +179,12 @@ class AnnealingSampler(_ChainSampler):
         threads: int = 1,
         **unknown: Any,
     ) -> dimod.SampleSet:
-        """Anneal `bqm`. The reads do not depend on `threads`. Only the default `beta_range` differs from neal's."""
+        """Anneal `bqm`. The reads do not depend on `threads`.
+
+        Only the default schedule differs from neal's: it is measured from the model, and ends with a quench.
+        """
         start = time.perf_counter_ns()
-        self._refuse(unknown)
+        self._set_aside(unknown)
         if randomize_order:
             raise ValueError("'randomize_order' cannot be honoured: chains share vector lanes, and so one order")
         rule = str(proposal_acceptance_criteria).lower()
@@ -171,7 +192,7 @@ class AnnealingSampler(_ChainSampler):
             raise ValueError("'proposal_acceptance_criteria' should be 'Metropolis' or 'Gibbs'")
         if interrupt_function is not None and not callable(interrupt_function):
             raise TypeError("'interrupt_function' should be a callable")
-        model = Model.from_bqm(bqm)
+        model, by_default = Model.from_bqm(bqm), beta_range is None and beta_schedule is None
         betas, beta_range = _betas(
             model, beta_schedule_type, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta
         )
@@ -186,6 +207,7 @@ class AnnealingSampler(_ChainSampler):
             threads=threads,
             initial=(initial_states, initial_states_generator),
             interrupt=interrupt_function,
+            quench=by_default and len(betas) > 0,
         )
         sampled = time.perf_counter_ns()
         result = self._sampleset(model, *reads, {"beta_range": beta_range, "beta_schedule_type": beta_schedule_type})
@@ -222,7 +244,7 @@ class GibbsSampler(_ChainSampler):
         **unknown: Any,
     ) -> dimod.SampleSet:
         """Return the last state of `num_reads` independent chains."""
-        self._refuse(unknown)
+        self._set_aside(unknown)
         if not beta >= 0:
             raise ValueError(f"'beta' should not be negative, but is {beta}")
         model, betas = Model.from_bqm(bqm), np.full(_whole("num_sweeps", num_sweeps, 0, limits.SWEEPS), float(beta))

@@ -1,5 +1,7 @@
 """Descent, energies and set operations against naive twins and dimod."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 import harness
 import naive
 from harness import Landscape, Model, kernels
-from helpers import random_model, random_rbm
+from harness_plugins.problems.spin_glass import SpinGlass
+from helpers import in_gauge, random_model, random_rbm
 
 VALUES = st.sampled_from([None, [-1, 1], [-1, 0, 1], [-0.3, -0.1, 0, 0.1, 0.2], [-1e6, -1e-7, 0, 3e-7, 1, 1e6]])
 VARTYPES = st.sampled_from(["SPIN", "BINARY"])
@@ -47,17 +50,96 @@ def test_large_rbms_agree_with_the_twin(shape):
     assert_agrees(random_rbm(*shape), "block", reads=200)
 
 
-@pytest.mark.parametrize(("free", "resolved"), [(12, True), (13, False)])
-def test_a_plateau_is_explored_up_to_4096_states(free, resolved):
-    """Variable 0 is held off by its bias, which leaves the others flat."""
-    model = Model.from_arrays("BINARY", [100] + [0] * free, ([0] * free, range(1, free + 1), [1] * free))
-    assert assert_agrees(model, "steepest", starts=np.ones((1, free + 1), int)).tolist() == [resolved]
+def lattice(side, dimensions, seed):
+    """±1 couplings and no fields."""
+    return Model.from_record(SpinGlass(size=side, dimensions=dimensions)._generate(seed))
 
 
-def test_a_plateau_of_coupled_flat_units_is_unresolved_once_counted():
-    """Eight pairs, each with three flat states: too few uncoupled units for the quick proof, but 6,561 states."""
-    model = Model.from_arrays("BINARY", np.zeros(16), (range(0, 16, 2), range(1, 16, 2), np.ones(8)))
-    assert not assert_agrees(model, "steepest", reads=1).any()
+@pytest.mark.parametrize(("side", "dimensions", "reads"), [(4, 2, 200), (3, 3, 200), (7, 2, 30), (5, 3, 8), (24, 2, 2)])
+def test_lattices_agree_with_the_twin(side, dimensions, reads):
+    assert_agrees(lattice(side, dimensions, 1), "steepest", reads)
+
+
+def test_a_crowded_plateau_agrees_with_the_twin():
+    """Sixty small models side by side: hundreds of flat variables, in pieces that all close."""
+    parts = [random_model(7, 0.45, seed, values=[-1, 0, 1]) for seed in range(60)]
+    rows, cols = ([getattr(part, end) + 7 * i for i, part in enumerate(parts)] for end in ("rows", "cols"))
+    edges = np.concatenate(rows), np.concatenate(cols), np.concatenate([part.couplings for part in parts])
+    model = Model.from_arrays("SPIN", np.concatenate([part.linear for part in parts]), edges)
+    assert assert_agrees(model, "steepest", reads=6).all()
+
+
+@given(st.integers(2, 12), st.sampled_from([0.2, 0.4]), SEEDS, VARTYPES, st.sampled_from([[-1, 1], [-1, 0, 0, 1]]))
+def test_valleys_are_the_closed_plateaus_of_brute_force(size, density, seed, vartype, values):
+    model = random_model(size, density, seed, vartype, values)
+    ends, resolved = kernels.descend(Landscape(model).terrain, np.arange(2**size, dtype=np.uint64)[:, None])
+    twin, closed, met = naive.Terrain(model), set(), set()
+    for state in itertools.product(*([0, 1] if margin else [0] for margin in twin.margin)):
+        if state not in met and not twin.downhill(state).any():
+            met |= (plateau := twin.plateau(state))
+            if not any(twin.downhill(one).any() for one in plateau):
+                closed.add(min(plateau))
+    assert resolved.all()
+    assert set(map(tuple, harness.unpack(ends, size).tolist())) == closed
+
+
+def comb(teeth):
+    """Variable 0 is off and flat while the teeth are all off. It ties them into one piece of 2^teeth + 1 states."""
+    return Model.from_arrays("BINARY", np.zeros(teeth + 1), ([0] * teeth, range(1, teeth + 1), [1] * teeth))
+
+
+@pytest.mark.parametrize(("teeth", "resolved"), [(11, True), (12, False)])
+def test_a_piece_is_explored_up_to_4096_states(teeth, resolved):
+    assert assert_agrees(comb(teeth), "steepest", starts=np.zeros((1, teeth + 1), int)).tolist() == [resolved]
+
+
+def test_the_limit_is_on_a_piece_and_not_on_the_plateau():
+    """Forty pairs, each with three flat states."""
+    model = Model.from_arrays("BINARY", np.zeros(80), (range(0, 80, 2), range(1, 80, 2), np.ones(40)))
+    ends, resolved = kernels.descend(Landscape(model).terrain, harness.pack(np.eye(80)))
+    assert (resolved.all(), ends.any()) == (True, False)
+
+
+def test_an_exit_one_flip_away_is_taken_beside_a_piece_that_is_too_large():
+    bqm = comb(14).to_bqm()
+    bqm.add_quadratic(15, 16, -2)
+    bqm.add_linear(16, 1)
+    ends, _ = kernels.descend(Landscape(Model.from_bqm(bqm)).terrain, np.zeros((1, 1), np.uint64))
+    assert harness.unpack(ends, 17)[0, 15:].tolist() == [1, 1]
+
+
+def test_two_pieces_open_an_exit_that_neither_opens_alone():
+    model = Model.from_arrays("BINARY", [0, 0, 3], ([0, 1], [2, 2], [-2, -2]))
+    assert kernels.descend(Landscape(model).terrain, np.zeros((1, 1), np.uint64))[0].tolist() == [[7]]
+
+
+def test_distant_domain_walls_meet():
+    ring = Model.from_arrays("SPIN", np.zeros(900), (range(900), np.roll(range(900), 1), -np.ones(900)))
+    ends, resolved = kernels.descend(Landscape(ring).terrain, harness.pack(np.arange(900)[None] < 400))
+    assert (resolved.all(), ring.energies(ends).tolist()) == (True, [-900])
+
+
+@given(
+    st.one_of(
+        st.builds(random_model, st.integers(1, 40), st.sampled_from([0.1, 0.3]), SEEDS, VARTYPES, VALUES),
+        st.builds(random_rbm, st.integers(1, 9), st.integers(1, 9), SEEDS, VARTYPES, values=st.just([-1, 0, 1])),
+        st.builds(lattice, st.integers(3, 8), st.integers(1, 3), SEEDS),
+    ),
+    SEEDS,
+)
+def test_descent_commutes_with_every_gauge(model, seed):
+    """The same reads share a valley, of the same energy, and unresolved ones stop on the same states."""
+    rng = np.random.default_rng(seed)
+    signs, starts = rng.choice([-1, 1], len(model)), rng.choice([-1, 1], (40, len(model)))
+    model = model.with_vartype("SPIN")
+    terrain = Landscape(model).terrain
+    plain, resolved = kernels.descend(terrain, harness.pack(starts))
+    gauged, also_resolved = kernels.descend(Landscape(in_gauge(model, signs)).terrain, harness.pack(starts * signs))
+    back = (gauged ^ harness.pack(-signs[None])) & terrain.active
+    assert (resolved == also_resolved).all()
+    assert (kernels.unique_rows(plain)[1] == kernels.unique_rows(gauged)[1]).all()
+    assert (kernels.descend(terrain, back)[0] == plain)[resolved].all()
+    assert (back == plain)[~resolved].all()
 
 
 def test_tolerances_are_each_variables_own():

@@ -30,7 +30,8 @@ def test_layers_reach_the_boltzmann_distribution(shape, vartype, heat_bath):
 
 
 @pytest.mark.parametrize("heat_bath", [True, False])
-@pytest.mark.parametrize(("sweep", "dtype"), [("lanes", np.float32), ("solo", np.float32), ("solo", np.float64)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("sweep", ["lanes", "solo"])
 @pytest.mark.parametrize(("size", "density"), [(7, 1), (18, 0.2)])
 def test_single_flips_reach_the_boltzmann_distribution(size, density, sweep, dtype, heat_bath):
     model, kernel = random_model(size, density), getattr(kernels, f"sweep_{sweep}")

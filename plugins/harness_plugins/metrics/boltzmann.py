@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import harness
 from harness import Array, Context, Job, Reads, Results, Row, report
-from harness.summary import spread, summarize
+from harness.summary import number, spread, summarize
 from harness_plugins.metrics import exact
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CELLS = 1 << 23  # states × variables that are held at once
 
@@ -58,8 +62,12 @@ def _rms(squares: Array) -> float | None:
     return math.sqrt(max(0, squares.mean())) if len(squares) else None
 
 
+def _beside_perfect(column: str, rows: pd.DataFrame) -> str:
+    return f"{number(rows[column].mean(), 2)} ({number(rows[f'{column}_null'].mean(), 2)})"
+
+
 class Boltzmann(exact.EnumeratingMetric):
-    """Effective β; and, where exact values exist, the error of ⟨xᵢ⟩ and ⟨xᵢxⱼ⟩ at β = 1."""
+    """β within valleys; and, where exact values exist, the error of ⟨xᵢ⟩ and ⟨xᵢxⱼ⟩ at β = 1."""
 
     name = "boltzmann"
 
@@ -80,12 +88,21 @@ class Boltzmann(exact.EnumeratingMetric):
             yield Row("boltzmann", job, beta=beta, reads_used=used, **errors)
 
     def summary(self, results: Results) -> Iterator[harness.Summary]:
-        yield from summarize(
-            results, "boltzmann", "Effective inverse temperature", {"β": lambda rows: spread(rows.beta)}
+        if "boltzmann" not in results.tables:
+            return
+        columns: dict[str, Any] = {"within-valley β": lambda rows: spread(rows.beta)}
+        for name in ("mean", "correlation"):
+            if f"{name}_error" in results.table("boltzmann"):
+                columns[f"{name} error"] = functools.partial(_beside_perfect, f"{name}_error")
+        footnote = "β sees single flips only: reads can have β = 1 and still weigh the valleys wrongly. " + (
+            "The errors at β = 1 show that; in brackets, a perfect sampler's."
+            if len(columns) > 1
+            else "These landscapes have no exact values to show that."
         )
+        yield from summarize(results, "boltzmann", "Temperature and errors", columns, footnote)
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
-        yield from report.curves(results, "boltzmann", "beta", "Effective inverse temperature", "β")
+        yield from report.curves(results, "boltzmann", "beta", "Inverse temperature within valleys", "β")
         title = "Error of ⟨xᵢxⱼ⟩ at β = 1, beside a perfect sampler's"
         yield from report.curves(
             results, "boltzmann", "correlation_error", title, "RMS error", null="correlation_error_null", log=True

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import harness
 from harness import Context, InputError, Job, Landscape, Reads, Results, Row, report
 from harness.summary import percent, spread, summarize
 from harness_plugins.metrics.common import wilson
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def read_labels(reads: Reads) -> dict[str, Any]:
-    """The class by vote and by the lowest read; ties go to the lowest class. None without reads."""
+    """The class by vote and by the lowest read; ties go to the lowest class. None if no label is on."""
     if not len(reads):
         return {"vote": None, "lowest": None}
     classes, visible = reads.landscape.facts["classes"], reads.landscape.model.visible or 0
     on = reads.values()[:, visible - len(classes) : visible] > 0
-    return {"vote": classes[(reads.counts @ on).argmax()], "lowest": classes[on[reads.levels.argmin()].argmax()]}
+    scores = {"vote": reads.counts @ on, "lowest": on[reads.levels.argmin()]}
+    return {rule: classes[score.argmax()] if score.any() else None for rule, score in scores.items()}
+
+
+def _error(rule: str, rows: pd.DataFrame) -> str:
+    error = spread(rows[f"error_{rule}"], percent)
+    undecided = rows[f"undecided_{rule}"].mean() if f"undecided_{rule}" in rows else 0
+    return f"{error} ({percent(undecided)} undecided)" if undecided else error
 
 
 class Classification(harness.Metric):
@@ -46,6 +56,7 @@ class Classification(harness.Metric):
             for column, rule in ("error_vote", "vote"), ("error_lowest", "lowest"):
                 wrong = sum(labels[rule] != labels["true_class"] for _, labels in test)
                 errors[column] = wrong / len(test)
+                errors[f"undecided_{rule}"] = sum(labels[rule] is None for _, labels in test) / len(test)
                 errors[f"{column}_low"], errors[f"{column}_high"] = wilson(wrong, len(test))
             facts = job.landscape.facts
             known = facts.get("test_error") if facts.get("task") == "classify" else None
@@ -57,8 +68,8 @@ class Classification(harness.Metric):
             "classification",
             "Test error",
             {
-                "by vote": lambda rows: spread(rows.error_vote, percent),
-                "by lowest read": lambda rows: spread(rows.error_lowest, percent),
+                "by vote": lambda rows: _error("vote", rows),
+                "by lowest read": lambda rows: _error("lowest", rows),
                 "exact": lambda rows: spread(rows.error_exact, percent),
             },
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
@@ -12,7 +13,9 @@ import harness
 from harness import Array, Context, Job, Landscape, Results, Row, States, kernels, report
 from harness.summary import number, percent, spread, summarize
 from harness_plugins.metrics import exact
-from harness_plugins.metrics.common import wilson
+from harness_plugins.metrics.common import bounds_over_calls, wilson
+
+_NEAR = 1e-3  # of a given energy; a miss by less is pointed out
 
 
 def time_to_solution(seconds_per_read: float, p_gs: float) -> float:
@@ -53,6 +56,18 @@ def _lowest(landscape: Landscape, groups: list[States]) -> _Ground:
     return _Ground(float(level), tolerance, near[_gaps(landscape, near, near[0])[0].argmin()])
 
 
+def _half_digit(given: float) -> float:
+    """Half a unit of the last decimal that was given."""
+    return 0.5 * 10.0 ** min(0, int(Decimal(repr(given)).normalize().as_tuple().exponent))
+
+
+def is_rounded(given: float, energy: float) -> bool:
+    """Whether `given` is `energy`, written to fewer digits. It takes three significant ones to say so."""
+    if given.is_integer() and math.isclose(energy, round(energy, 4), rel_tol=1e-12):
+        return False  # a model with such energies is likely to have whole ones too
+    return abs(energy - given) <= _half_digit(given) * (1 + 1e-6) and abs(given) >= 200 * _half_digit(given)
+
+
 class GroundState(harness.Metric):
     """P_GS (paper 1 eq. 12) before and after descent, and the time to solution."""
 
@@ -80,22 +95,40 @@ class GroundState(harness.Metric):
         energy, source = ground.level + offset, "best_found" if proved is None else "exact"
         if given is None:
             return ground, energy, source
+        given = float(given)
         excess, slack = ground.level - (given - offset), ground.tolerance + 4 * math.ulp(given)
-        if excess < -slack or (proved is not None and excess > slack):
+        told = f"{jobs[0].problem}: the given ground_energy {given:.15g}"
+        if abs(excess) <= slack:
+            return (ground, given, "given") if proved is None else (ground, energy, source)
+        if is_rounded(given, energy):
+            context.note(f"{told} is taken to be {energy:.15g}, rounded.")
+            return ground, energy, "given" if proved is None else source
+        if excess < 0 or proved is not None:
             how = "was beaten by" if proved is None else "is not the exact value,"
+            context.note(f"{told} {how} {energy:.15g}, which replaces it.")
+            return ground, energy, source
+        if excess <= max(_NEAR * abs(given), 0 if given.is_integer() else 4 * _half_digit(given)):
             context.note(
-                f"{jobs[0].problem}: the given ground_energy {given:.15g} {how} {energy:.15g}, which replaces it."
+                f"{told} is nearly reached, at {energy:.15g}. If that is the ground state, give that value; "
+                "until then, no read counts as a hit."
             )
-        elif proved is None:
-            return (ground if excess <= slack else _Ground(given - offset, 0, None)), given, "given"
-        return ground, energy, source
+        return _Ground(given - offset, 0, None), given, "given"
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         ground, energy, source = self._ground(jobs, context)
+        machines = {machine for job in jobs for machine in (job.notes["machine"] or "").split("; ") if machine}
+        if len(machines) > 1:
+            context.note(
+                f"Times come from unlike machines ({'; '.join(sorted(machines))}); jobs.csv says which. "
+                "To compare them, run the suite into a new results folder."
+            )
         for job in jobs:
             reads = job.reads
             trials, hits = reads.total + reads.discarded, ground.hits(reads)
             low, high = wilson(hits, trials)
+            if job.cell.plugin.drifts:
+                calls = np.array([(ground.hits(call), call.total + call.discarded) for call in job.calls()])
+                low, high = bounds_over_calls(*calls.T)
             seconds = math.nan if reads.seconds is None else reads.seconds
             yield Row(
                 "ground_state",
@@ -112,6 +145,7 @@ class GroundState(harness.Metric):
                 p_gs_relaxed=ground.hits(job.valleys) / reads.total if len(reads) else None,
                 unresolved=job.valleys.unresolved_share,
                 seconds=seconds,
+                clock=reads.clock,
                 tts99=time_to_solution(seconds / trials, hits / trials),
             )
 
@@ -125,6 +159,7 @@ class GroundState(harness.Metric):
                 "p_gs": lambda rows: spread(rows.p_gs, percent),
                 "descended": lambda rows: "≥ " * bool(rows.unresolved.any()) + spread(rows.p_gs_relaxed, percent),
                 "tts99 (s)": lambda rows: number(rows.tts99.median(), 2),
+                "clock": lambda rows: "; ".join(rows.clock.dropna().unique()) if "clock" in rows else "",
             },
             "p_gs is of raw reads; tts99 is the median over repeats.",
         )

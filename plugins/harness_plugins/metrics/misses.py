@@ -1,58 +1,60 @@
-"""`misses`: the share of one sampler's valleys that another does not find, beside its null."""
+"""`misses`: the share of one sampler's valleys that another does not find, beside what it would miss itself."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import harness
-from harness import Array, Context, Job, Results, Row, Summary, report
+from harness import Array, Context, Job, Results, Row, Summary, Valleys, report
 from harness.summary import SHOWN_ROWS, groups, percent
 from harness_plugins.metrics.common import why_unusable
 from harness_plugins.metrics.null import controls
+from harness_plugins.metrics.self_miss import Baseline, Pool
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FALSE_DISCOVERIES = 0.05
 _MATRIX_SAMPLERS = 6
+_COLUMNS = ("n_lv", "n_missed", "missed", *Baseline._fields, "missed_reads", "missed_null", "p_value")
+_BASELINE = "missed by itself"
 
 
-def compare(first: Job, second: Job, context: Context) -> list[dict[str, Any]]:
-    """The values for `first` against `second`, then the reverse."""
+def _hits_in(own: Valleys, other: Valleys) -> Array:
+    """How often `other` hit each of `own`'s valleys."""
+    return np.append(other.counts, 0)[own.rows_in(other)]
+
+
+def compare(first: Job, second: Job, pools: Mapping[str, Pool], context: Context) -> list[dict[str, Any]]:
+    """The values for `first` against `second`, then the reverse. `pools` has each sampler's repeats."""
     if (first.seed, first.sampler) > (second.seed, second.sampler):  # so that names do not change the deals
-        return compare(second, first, context)[::-1]
-    jobs = first, second
-    sides, reason = [job.valleys.certain for job in jobs], why_unusable(*jobs)
-    values: list[dict[str, Any]] = [
-        dict.fromkeys(["n_lv", "n_missed", "missed", "missed_reads", "missed_null", "p_value"]) for _ in jobs
-    ]
-    if reason is None:
-        rows = sides[0].rows_in(sides[1])
-        alone = [rows < 0, np.ones(len(sides[1]), bool)]
-        alone[1][rows[rows >= 0]] = False
-        pooled = np.concatenate(
-            [sides[0].counts + np.where(alone[0], 0, sides[1].counts[rows]), sides[1].counts[alone[1]]]
-        )
-        missed = float(alone[0].mean()), float(alone[1].mean())
-        nulls = controls(pooled, (sides[0].total, sides[1].total), missed, context.seed(first.seed, second.seed))
-        for found, side, only, rate, control in zip(values, sides, alone, missed, nulls, strict=True):
-            found.update(n_lv=len(side), n_missed=int(only.sum()), missed=rate, **control._asdict())
-            found["missed_reads"] = side.counts[only].sum() / side.total
-    return [
-        found | {"unresolved": job.valleys.unresolved_share, "note": reason}
-        for found, job in zip(values, jobs, strict=True)
-    ]
+        return compare(second, first, pools, context)[::-1]
+    jobs, reason = (first, second), why_unusable(first, second)
+    values = [dict.fromkeys(_COLUMNS) | {"unresolved": job.valleys.unresolved_share, "note": reason} for job in jobs]
+    if reason is not None:
+        return values
+    sides = first.valleys.certain, second.valleys.certain
+    theirs = _hits_in(*sides), _hits_in(*sides[::-1])
+    pooled = np.concatenate([sides[0].counts + theirs[0], sides[1].counts[theirs[1] == 0]])
+    missed = float(np.mean(theirs[0] == 0)), float(np.mean(theirs[1] == 0))
+    nulls = controls(pooled, (sides[0].total, sides[1].total), missed, context.seed(first.seed, second.seed))
+    for index, (job, side) in enumerate(zip(jobs, sides, strict=True)):
+        only = side.counts[theirs[index] == 0]
+        values[index].update(n_lv=len(side), n_missed=len(only), missed=missed[index], **nulls[index]._asdict())
+        values[index]["missed_reads"] = only.sum() / side.total
+        if baseline := pools[job.sampler].baseline(job.valleys, theirs[index], jobs[1 - index].valleys):
+            values[index].update(baseline._asdict())
+    return values
 
 
-def discoveries(p_values: Array) -> Array:
-    """Which p-values stand at a false discovery rate of 5% (Benjamini and Hochberg)."""
-    ordered = np.sort(p_values)
-    passing = ordered[ordered <= _FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / len(ordered)]
-    return p_values <= passing.max(initial=-1)
+def _table(results: Results) -> pd.DataFrame:
+    """Format 1 has tables without the baseline."""
+    table = results.table("misses")
+    return table.assign(**{name: np.nan for name in Baseline._fields if name not in table})
 
 
 def _whole(value: float) -> str:
@@ -60,42 +62,60 @@ def _whole(value: float) -> str:
     return "<1" if 0 < value < 1 else ">99" if 99 < value < 100 else f"{value:.0f}"
 
 
-def _beside_null(rows: pd.DataFrame) -> str:
+def _beside_baseline(rows: pd.DataFrame) -> str:
     if rows.missed.isna().all():
         return "–"
-    mean, sd, null = 100 * rows.missed.mean(), 100 * rows.missed.std(), 100 * rows.missed_null.mean()
-    return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({_whole(null)})"
+    mean, sd, own = 100 * rows.missed.mean(), 100 * rows.missed.std(), 100 * rows.missed_self.mean()
+    return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({'–' if np.isnan(own) else _whole(own)})"
+
+
+def _widest_excess(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    means = rows.groupby(["problem", "sampler", "other"], sort=False)[["missed", *Baseline._fields]].mean()
+    if len(means := means[means.excess_low > 0]):
+        problem, sampler, other = widest = means.excess.idxmax()
+        row = means.loc[widest]
+        yield (
+            f"The largest excess on {problem}: {results.shown(other)} misses {percent(row.missed)} of the valleys of "
+            f"{results.shown(sampler)}, which would itself miss {percent(row.missed_self)}. That is "
+            f"{100 * row.excess:.1f} points more (95% bounds for one repeat: "
+            f"{100 * row.excess_low:.1f} to {100 * row.excess_high:.1f})."
+        )
 
 
 class Misses(harness.Metric):
-    """For each ordered pair of samplers, the valleys that one finds and the other misses, against chance."""
+    """For each ordered pair of samplers, the valleys that one finds and the other misses, beside a baseline."""
 
     name = "misses"
     scope = "landscape"
     thread_safe = True
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
+        repeats = itertools.groupby(jobs, lambda job: job.sampler)
+        pools = {sampler: Pool([job.valleys for job in group]) for sampler, group in repeats}
         for first, second in harness.pairs(jobs):
-            forward, backward = compare(first, second, context)
+            forward, backward = compare(first, second, pools, context)
             yield Row("misses", first, other=second, **forward)
             yield Row("misses", second, other=first, **backward)
         for first, second in itertools.pairwise(jobs):
             if first.cell is second.cell:
-                yield Row("self_misses", first, other_repeat=second.repeat, **compare(first, second, context)[0])
+                forward, _ = compare(first, second, pools, context)
+                yield Row("self_misses", first, other_repeat=second.repeat, **forward)
 
     def summary(self, results: Results) -> Iterator[Summary]:
         if "misses" not in results.tables:
             return
-        table = results.table("misses")
-        title = "Percent of a sampler's valleys missed by another (column): mean±sd (null)"
-        footnote = "The null is what chance alone would miss." + " A dash: too few reads are resolved." * bool(
-            table.note.notna().any()
-        )
+        table = _table(results)
+        title = "Percent of a sampler's valleys missed by another (column): mean±sd (by itself)"
+        footnote = "In brackets: what as many more reads of the row's own sampler would miss."
+        if table.note.notna().any():
+            footnote += " A dash: too few reads are resolved."
+        if (table.missed.notna() & table.missed_self.isna()).any():
+            footnote += " (–): it has too few reads to tell; add repeats."
         others = [name for name in results.samplers if name in set(table.other)]
         if len(others) > _MATRIX_SAMPLERS:
             pairs = groups(table, "problem", "sampler", "other")
             rows = [
-                [problem, *map(results.shown, pair), _beside_null(part)]
+                [problem, *map(results.shown, pair), _beside_baseline(part)]
                 for (problem, *pair), part in itertools.islice(pairs, SHOWN_ROWS)
             ]
             total = len(table.drop_duplicates(["problem", "sampler", "other"]))
@@ -105,7 +125,7 @@ class Misses(harness.Metric):
             [
                 problem,
                 results.shown(sampler),
-                *(_beside_null(part[part.other == other]) if other in set(part.other) else "" for other in others),
+                *(_beside_baseline(part[part.other == other]) if other in set(part.other) else "" for other in others),
             ]
             for (problem, sampler), part in itertools.islice(groups(table, "problem", "sampler"), SHOWN_ROWS)
         ]
@@ -122,29 +142,32 @@ class Misses(harness.Metric):
     def findings(self, results: Results) -> Iterator[str]:
         if "misses" not in results.tables:
             return
-        table = results.table("misses")
+        table = _table(results)
         if empty := int(table.missed.isna().sum()):
             yield f"{empty:,} of the {len(table):,} miss rates are empty: too few reads end in resolved valleys."
-        table = table.dropna(subset="p_value")
-        if len(table):
-            table["real"] = discoveries(table.p_value.to_numpy())
+        if len(known := table.dropna(subset="excess")):
             yield (
-                f"{int(table.real.sum()):,} of the {len(table):,} miss rates exceed chance, "
-                f"at a false discovery rate of {_FALSE_DISCOVERIES:.0%}. On average, chance alone would miss "
-                f"{percent(table.missed_null.mean())} of a sampler's valleys."
+                f"A sampler misses some of its own valleys when it runs again: {percent(known.missed_self.mean())} on "
+                f"average. Of {len(known):,} miss rates between samplers, {int((known.excess_low > 0).sum()):,} lie "
+                f"above that baseline and {int((known.excess_high < 0).sum()):,} below it, by their 95% bounds; "
+                "chance alone would put one in forty on each side."
             )
-        for _, rows in report.by_problem(results, "misses", table):
-            means = rows.groupby(["problem", "sampler", "other"], sort=False)[["missed", "missed_null", "real"]].mean()
-            means = means[means.real > 0.5]
-            if len(means):
-                problem, sampler, other = widest = (means.missed - means.missed_null).idxmax()
-                yield (
-                    f"Furthest above chance on {problem}: {results.shown(other)} misses "
-                    f"{percent(means.missed[widest])} of the valleys of {results.shown(sampler)}, "
-                    f"where chance would miss {percent(means.missed_null[widest])}."
-                )
+        for _, rows in report.by_problem(results, "misses", known):
+            yield from _widest_excess(results, rows)
+        if len(p_values := table.p_value.dropna()):
+            from scipy import stats
+
+            differing = int((stats.false_discovery_control(p_values) <= _FALSE_DISCOVERIES).sum())
+            yield (
+                f"{differing:,} of {len(p_values):,} miss rates show that the two samplers draw from different "
+                f"distributions, at a false discovery rate of {_FALSE_DISCOVERIES:.0%}."
+            )
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
-        yield from report.pair_charts(results, "misses", "missed", "missed_null", "Valleys missed", "missed")
+        yield from report.pair_charts(
+            results, "misses", "missed", "missed_self", "Valleys missed", "missed", null_label=_BASELINE
+        )
         title = "The control: valleys that a sampler's next repeat missed"
-        yield from report.curves(results, "self_misses", "missed", title, "missed", null="missed_null", share=True)
+        yield from report.curves(
+            results, "self_misses", "missed", title, "missed", null="missed_self", null_label="predicted", share=True
+        )

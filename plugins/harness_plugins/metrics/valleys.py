@@ -75,21 +75,22 @@ class ValleyCounts(exact.EnumeratingMetric):
         for problem, rows in report.by_problem(results, "valleys"):
             rows = report.at_last(results, "valleys", rows)
             means = rows.groupby("sampler", sort=False)[["n_lv", "reads", "coverage", "unresolved"]].mean()
-            means, where = means.sort_values("n_lv", kind="stable"), report.place(problem, rows)
-            most, fewest = (
-                f"{results.shown(name)} finds {'at most ' * bool(row.unresolved)}{number(row.n_lv)} "
-                f"in {number(row.reads)} reads"
-                for name, row in means.iloc[[-1, 0]].iterrows()
-            )
-            if len(means) == 1:
-                yield f"Valleys on {where}: {most}."
-            elif means.unresolved.max() > 0.5:
+            where, bounded = report.place(problem, rows), means.unresolved > 0
+            if bounded.any():
+                whose = ", ".join(map(results.shown, means.index[bounded][:5])) + ", …" * bool(bounded.sum() > 5)
                 yield (
-                    f"On {where}, up to {percent(means.unresolved.max())} of a sampler's reads stop on plateaus "
-                    "too large to explore, so its valley count is only an upper bound."
+                    f"On {where}, the valley counts of {whose} are only upper bounds, and are not ranked: "
+                    f"up to {percent(means.unresolved.max())} of the reads stop on plateaus too large to explore."
                 )
-            else:
-                yield f"Most valleys on {where}: {most}. Fewest: {fewest}."
+            counts = [
+                f"{results.shown(name)} finds {number(row.n_lv)} in {number(row.reads)} reads"
+                for name, row in means[~bounded].sort_values("n_lv", kind="stable").iterrows()
+            ]
+            if len(counts) == 1:
+                yield f"Valleys on {where}: {counts[0]}."
+            elif counts:
+                among = ", among the other samplers" * bool(bounded.any())
+                yield f"Most valleys on {where}{among}: {counts[-1]}. Fewest: {counts[0]}."
             if len(coverage := means.coverage.dropna()):
                 yield (
                     f"On {where}, the least complete sample is that of {results.shown(coverage.idxmin())}: "

@@ -8,7 +8,7 @@ from harness import Array, InputError, Landscape, Reads, Record, pack
 from harness_plugins.qpu.device import Device
 
 CLAMP_FIELD = 4.0
-_TORQUE = 1.414  # Ocean's rule for a chain that holds: this × RMS coupling × √degree
+_TORQUE = 1.414  # Ocean's rule of thumb for a chain's strength: this × RMS coupling × √degree
 
 
 @dataclass(frozen=True)

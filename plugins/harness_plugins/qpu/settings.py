@@ -45,7 +45,7 @@ class QpuSampler(harness.Sampler):
     anneal_schedule: list[tuple[float, float]] | None = None
     """Instead of `anneal_time`: a forward schedule of [µs, s] points, from [0, 0] to s = 1."""
     scale: float | None = Field(None, gt=0)
-    """Divides the Ising coefficients. By default the smallest that fits the solver's ranges and lets chains hold."""
+    """Divides the Ising coefficients. By default the smallest within the solver's ranges and Ocean's chain rule."""
     chain_strength: float = Field(1.0, gt=0)
     """Chains are coupled at minus this, in the solver's units. The scale does not touch it."""
     chain_break: Literal["majority", "discard"] = "majority"

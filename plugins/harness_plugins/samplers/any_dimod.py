@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import pkgutil
 import sys
@@ -77,6 +78,18 @@ class AnyDimod(harness.Sampler):
             if key not in accepted:
                 raise ValueError(f"params.{key}: {self.sampler_class} has no such parameter; {suggest(key, accepted)}")
         return self
+
+    @functools.cached_property
+    def _wrapped_code(self) -> str:
+        bases = pkgutil.resolve_name(self.sampler_class).__mro__
+        return harness.fingerprint(sys.modules[base.__module__] for base in bases if base.__module__ in sys.modules)
+
+    def code(self) -> list[str]:
+        return [*super().code(), self._wrapped_code]
+
+    def chunk_size(self, landscape: harness.Landscape) -> int:
+        """A call's set-up grows with the couplings, so a dense model needs more reads to spread it over."""
+        return max(1000, 10 * len(landscape.free.couplings) // len(landscape.free))
 
     def warm_up(self, request: Request) -> None:
         self._build()

@@ -15,6 +15,7 @@ class Gibbs(harness.Sampler):
     """Short heat-bath chains at one temperature; on an RBM, hidden then visible in blocks."""
 
     name = "gibbs"
+    version = "2"
     thread_safe = True
 
     k: int = Field(1, ge=1, le=limits.SWEEPS)

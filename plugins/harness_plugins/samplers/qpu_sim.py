@@ -71,6 +71,7 @@ class SimulatedQpu(QpuSampler):
     name = "qpu-sim"
     thread_safe = True
     simulated = True
+    drifts = True
     example = {"simulation": {"size": 4}}
 
     @property

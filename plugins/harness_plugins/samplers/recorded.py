@@ -39,6 +39,7 @@ class Recorded(harness.Sampler):
     name = "recorded"
     thread_safe = True
     repeatable = False
+    drifts = True
     example = {"path": str(Path(__file__).parents[1] / "examples" / "reads.csv")}
 
     reads: Any = None
@@ -71,14 +72,14 @@ class Recorded(harness.Sampler):
     def _recordings(self) -> list[Recording]:
         return [one for path in sorted(self.path, key=harness.digest) for one in read_recordings(path)]
 
-    def _pool(self, landscape: Landscape) -> Reads:
-        parts = []
-        for recording in self._recordings:
-            try:
-                parts.append(_place(recording, landscape))
-            except InputError as error:
-                raise InputError(f"{recording.path}: {error}") from None
-        return Reads.merge(landscape, parts)
+    def calls(self) -> int:
+        return len(self._recordings)
+
+    def _call(self, index: int, landscape: Landscape) -> Reads:
+        try:
+            return _place(self._recordings[index], landscape)
+        except InputError as error:
+            raise InputError(f"{self._recordings[index].path}: {error}") from None
 
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         """The one model that the reads belong to."""
@@ -93,7 +94,8 @@ class Recorded(harness.Sampler):
         fits, faults = [], []
         for landscape in landscapes:
             try:
-                self._pool(landscape)
+                for index in range(self.calls()):
+                    self._call(index, landscape)
                 fits.append(landscape)
             except InputError as error:
                 faults.append(error)
@@ -104,4 +106,4 @@ class Recorded(harness.Sampler):
         return fits
 
     def sample(self, request: Request) -> Reads:
-        return self._pool(request.landscape)
+        return self._call(request.first, request.landscape)

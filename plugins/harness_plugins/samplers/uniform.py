@@ -3,14 +3,8 @@
 import numpy as np
 
 import harness
-from harness import Landscape, Reads, Request
+from harness import Landscape, Reads, Request, random_states
 from harness_plugins import chains
-
-
-def random_states(variables: int, count: int, rng: np.random.Generator) -> harness.Array:
-    """Uniformly random packed states."""
-    used = harness.pack(np.ones((1, variables)))
-    return rng.integers(2**64, size=(count, used.size), dtype=np.uint64) & used
 
 
 class Uniform(harness.Sampler):

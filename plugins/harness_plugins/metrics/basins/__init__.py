@@ -46,6 +46,7 @@ class Basins(harness.Metric):
     """Barriers, simulated warming and volumes of basins, and how they bear on which valleys are missed."""
 
     name = "basins"
+    version = "2"
     scope = "landscape"
     thread_safe = True
 
@@ -62,7 +63,7 @@ class Basins(harness.Metric):
     starts: int = Field(1 << 20, ge=1, le=harness.limits.READS)
     """Uniform starts that are descended to count the large basins."""
     particles: int = Field(64, ge=0, le=100_000)
-    """Particles in each of the four replicates that estimate a rare basin; 0 leaves those empty."""
+    """Particles in each of the eight replicates that estimate a rare basin; 0 leaves those empty."""
     exact: bool | None = None
     """Count volumes over all states. By default up to 28 variables; true refuses larger landscapes."""
 
@@ -118,17 +119,10 @@ class Basins(harness.Metric):
                 context,
             )
         )
-        found = []
-        for count, is_rare in zip(counts.tolist(), rare, strict=True):
-            record = next(annealed, {}) if is_rare else {}
-            values = {name: record.get(name, math.nan) for name in ("log10_volume", "volume_error")}
-            if not math.isnan(values["log10_volume"]):
-                found.append(values | {"volume_method": "annealed"})
-            elif count >= volume.FEWEST_HITS:
-                found.append(volume.from_hits(count, self.starts) | {"volume_method": "counted"})
-            else:
-                found.append(values | {"volume_method": None})
-        return found
+        return [
+            volume.best_estimate(count, self.starts, next(annealed, {}) if is_rare else {})
+            for count, is_rare in zip(counts.tolist(), rare, strict=True)
+        ]
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         landscape = jobs[0].landscape
@@ -166,8 +160,11 @@ class Basins(harness.Metric):
             yield from comparisons.histograms(measured, job, other)
             if other is not None:
                 yield from comparisons.ratios(measured, job, other, context.seed(job.seed, other.seed))
+        finding_jobs = np.count_nonzero(list(hits.values()), axis=0)
         for job in jobs:
-            yield from comparisons.hit_rates(measured, job)
+            yield from comparisons.hit_rates(
+                measured, job, finding_jobs > (hits[job] > 0), context.seed("halves", job.seed)
+            )
 
     def summary(self, results: Results) -> Iterator[harness.Summary]:
         return presenting.summary(results)

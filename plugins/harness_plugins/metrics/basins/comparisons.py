@@ -21,6 +21,7 @@ PROPERTIES = {
 _RESAMPLES = 999
 _QUANTILES = np.linspace(0, 1, 5)
 _BINS = 20
+_ENOUGH_HITS = 10
 _SKEWED = ("width", "n_states")  # their histograms have bins of equal ratio
 
 
@@ -122,19 +123,42 @@ def histograms(measured: Measured, job: Job, other: Job | None) -> Iterator[Row]
             )
 
 
-def hit_rates(measured: Measured, job: Job) -> Iterator[Row]:
-    """How often the job hits a valley, by half decades of volume, over the valleys that any sampler found."""
-    volumes = measured.columns["log10_volume"]
+def hit_rates(measured: Measured, job: Job, elsewhere: Array, seed: int) -> Iterator[Row]:
+    """How often the job hits a valley, by half decades of volume. Other jobs found the valleys marked `elsewhere`.
+
+    A valley is only known because some read found it, so that read must not also score it. Each half of the job's
+    reads is scored on the valleys that the other half, or another job, found.
+    """
+    volumes, hits = measured.columns["log10_volume"], measured.hits[job]
+    first_half = np.random.default_rng(seed).binomial(hits, 0.5)
+    halves = np.array([first_half, hits - first_half])
+    scored = elsewhere | (halves[::-1] > 0)
+    counted, exposure = (halves * scored).sum(axis=0), scored.mean(axis=0)
     bands = np.floor(2 * volumes)
     for band in np.unique(bands[np.isfinite(bands)]):
         inside = bands == band
-        weights, hits = measured.weights[inside], measured.hits[job][inside]
+        weights, sizes = measured.weights[inside], 10 ** volumes[inside]
+        exposed = weights * exposure[inside]
+        if not exposed.any():
+            continue
+        # The rate is given where it rests on enough hits, or where uniform starts would have made enough.
+        evidence = max(
+            _effective(weights, counted[inside]), _effective(weights, exposure[inside] * sizes * job.valleys.total)
+        )
+        rate = weights @ counted[inside] / exposed.sum() / job.valleys.total
+        known = weights * elsewhere[inside]
         yield Row(
             "basin_hits",
             job,
-            volume=np.average(10 ** volumes[inside], weights=weights),
+            volume=np.average(sizes, weights=exposed),
             valleys=weights.sum(),
             measured=len(weights),
-            found=np.average(hits > 0, weights=weights),
-            hit_rate=np.average(hits, weights=weights) / job.valleys.total,
+            found=np.average(hits[inside] > 0, weights=known) if known.any() else None,
+            hits=counted[inside].sum(),
+            hit_rate=rate if evidence >= _ENOUGH_HITS else None,
         )
+
+
+def _effective(weights: Array, hits: Array) -> float:
+    """How many hits of equal weight would be as precise as these."""
+    return float((weights @ hits) ** 2 / (weights**2 @ hits)) if hits.any() else 0.0

@@ -4,18 +4,21 @@ import math
 
 import numpy as np
 
-from harness import Array, Landscape, Record, Valleys, kernels
-from harness_plugins.samplers.uniform import random_states
+from harness import Array, Landscape, Record, Valleys, kernels, random_states
 
 ENOUGH_HITS = 25
 """From so many uniform starts in a basin, counting is good to 0.09 decades."""
 FEWEST_HITS = 10
-"""From so many it is good to 0.14, which serves where annealing gives no answer."""
-REPLICATES = 4
+"""From so many it is good to 0.14, which serves where annealing does no better."""
+REPLICATES = 8
 _MOVES = 50  # for each particle at each λ
 _KEPT_SHARE = 0.9  # of the particles' effective number, at each step of λ
 _MOST_LEVELS = 150
-_AGREEMENT = 10  # the largest ratio between replicates for which a volume is given
+_MOST_SCATTER = 0.5  # decades, between replicates for which a volume is given
+# Much of a basin can lie in thin arms that most replicates never enter. Against brute force, the error of their
+# mean is about this share of their scatter: twice what independent, light-tailed replicates would have.
+_ERROR_SHARE = 0.75
+_LEAST_ERROR = 0.03
 
 
 def count_uniform(landscape: Landscape, starts: int, seed: int) -> Record:
@@ -110,7 +113,19 @@ def anneal_inward(landscape: Landscape, minimum: Array, particles: int, seed: in
         swarm.move(strength, reach)
     scaled = np.exp(logs - logs.max()) * (swarm.distances == 0).mean(axis=1)
     record = {"log10_volume": math.nan, "volume_error": math.nan, "replicates": scaled * math.exp(logs.max())}
-    if scaled.min() > 0 and scaled.max() <= _AGREEMENT * scaled.min():
+    if scaled.min() > 0 and (scatter := np.log10(scaled).std(ddof=1)) <= _MOST_SCATTER:
         record["log10_volume"] = (logs.max() + math.log(scaled.mean())) / math.log(10)
-        record["volume_error"] = scaled.std(ddof=1) / scaled.mean() / math.sqrt(REPLICATES) / math.log(10)
+        record["volume_error"] = math.hypot(_ERROR_SHARE * scatter, _LEAST_ERROR)
     return record
+
+
+def best_estimate(hits: int, starts: int, annealed: Record) -> Record:
+    """The counted or the annealed volume, whichever has the smaller error; neither if both are in doubt."""
+    estimates = []
+    if hits >= FEWEST_HITS:
+        estimates.append(from_hits(hits, starts) | {"volume_method": "counted"})
+    if not math.isnan(annealed.get("log10_volume", math.nan)):
+        estimates.append({name: annealed[name] for name in ("log10_volume", "volume_error")})
+        estimates[-1]["volume_method"] = "annealed"
+    unknown = {"log10_volume": math.nan, "volume_error": math.nan, "volume_method": None}
+    return min(estimates, key=lambda estimate: estimate["volume_error"], default=unknown)
