@@ -9,11 +9,11 @@ from .arrays import pack as pack
 from .arrays import random_states as random_states
 from .arrays import unpack as unpack
 from .arrays import words as words
+from .code_hashes import fingerprint as fingerprint
 from .errors import HarnessError as HarnessError
 from .errors import InputError as InputError
 from .errors import describe as describe
 from .errors import suggest as suggest
-from .fingerprint import fingerprint as fingerprint
 from .gate import admit as admit
 from .gate import descend as descend
 from .gate import from_sampleset as from_sampleset

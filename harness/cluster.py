@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from harness.code_hashes import version_of
 from harness.errors import HarnessError, InputError, describe
-from harness.fingerprint import version_of
 from harness.model import Model
 from harness.plugin import Plugin
 from harness.registry import Registry

@@ -4,7 +4,7 @@ import math
 import platform
 from typing import Any
 
-from harness.fingerprint import version_of
+from harness.code_hashes import version_of
 from harness.keys import digest
 from harness.model import Model
 from harness.paid import PaidSampler

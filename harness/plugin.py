@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from harness import limits
-from harness.fingerprint import version_of
+from harness.code_hashes import version_of
 from harness.keys import natural
 from harness.landscape import Landscape, Rule
 from harness.model import Model

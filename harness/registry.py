@@ -12,8 +12,8 @@ from typing import Any
 import pluggy
 
 from harness import hookspecs
+from harness.code_hashes import fingerprint
 from harness.errors import InputError, describe, suggest
-from harness.fingerprint import fingerprint
 from harness.keys import digest
 from harness.plugin import Metric, Plugin, Problem, Sampler
 

@@ -1,10 +1,16 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
+import numpy  # noqa: F401
 import pytest
 
 import harness
+
+# Importing it sets BLAS variables, which would make child processes round differently from this one.
+with mock.patch.dict(os.environ):
+    import benchmarks  # noqa: F401
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")

@@ -218,7 +218,7 @@ def read(content, landscapes=(LANDSCAPE,)):
     Path("input").write_bytes(content.encode() if isinstance(content, str) else content)
     sampler = Recorded(path="input")
     (landscape,) = sampler.select(landscapes)
-    return sampler.sample(harness.Request(landscape, 1))
+    return harness.admit(landscape, sampler.sample(harness.Request(landscape, 1)), None)
 
 
 @pytest.mark.parametrize("way", RECORDINGS)

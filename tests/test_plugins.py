@@ -133,7 +133,9 @@ def test_a_plugin_that_is_not_thread_safe_has_a_process_to_itself(run):
                 states, process=os.getpid(), main=threading.current_thread() is threading.main_thread()
             )
 
-    jobs = run(problems=GLASS, samplers={"lonely": {}}, repeats=4, workers=2, classes=[Lonely]).manifest["jobs"]
+    results = run(problems=GLASS, samplers={"lonely": {}}, repeats=4, workers=2, classes=[Lonely])
+    assert results.failures == []
+    jobs = results.manifest["jobs"]
     assert all(job["info"]["main"] and job["info"]["process"] != os.getpid() for job in jobs)
     assert len(jobs) == 4
 

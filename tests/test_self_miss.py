@@ -64,5 +64,5 @@ def test_it_agrees_with_direct_repeats_on_the_trained_rbm(run):
         table = results.table("misses").groupby("sampler")
         assert (table.missed_self.mean() - direct).abs().max() < 0.02
     gibbs = one.table("misses").iloc[0]
-    assert gibbs.excess_low > 0  # where the null has the other sign
-    assert gibbs.missed < gibbs.missed_null
+    assert gibbs.excess_low > 0
+    assert gibbs.missed_null - gibbs.missed_self > 0.1  # pooling with a hotter sampler raises the null

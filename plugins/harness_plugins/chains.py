@@ -29,7 +29,9 @@ class Chains:
         self._spin = replace(spin, linear=spin.linear / self.unit, couplings=spin.couplings / self.unit)
         sizes = np.abs(self._spin.couplings)
         reach = np.abs(self._spin.linear) + self._spin.sum_by_variable(sizes)
-        small = np.quantile(sizes[:: 1 + len(sizes) // 1000], 0.1) if len(sizes) else 1
+        biases = np.abs(self._spin.linear)
+        terms = np.concatenate([sizes, biases[biases > 1e-12 * reach]])  # below that, a bias is a residue of rounding
+        small = np.quantile(terms[:: 1 + len(terms) // 1000], 0.1, method="lower") if len(terms) else 1
         self._precise = reach.max(initial=0) > _FLOAT32_RANGE * small or ((reach > 0) & (reach < 1e-20)).any()
 
     def _graph(self, model: Model) -> kernels.Graph:
