@@ -251,11 +251,11 @@ def simulated_qpu(name):
 
 def warming(name):
     landscape, minima = valleys_of(model(name), 4)
-    cold = [(minimum, kernels.barrier(landscape.terrain, minimum, 5000)[0] / 5) for minimum in minima]
+    cold = [(minimum, kernels.barrier(landscape.descender, minimum, 5000)[0] / 5) for minimum in minima]
     parts = layers(landscape.model)
     times, results = race(
         lambda: [
-            kernels.Warming(landscape.terrain, minimum, 0).walk(heat, 100, 10**9, math.inf, 1)[1] / 100
+            kernels.Warming(landscape.descender, minimum, 0).walk(heat, 100, 10**9, math.inf, 1)[1] / 100
             for minimum, heat in cold
         ],
         lambda: [numpy_peers.warm(parts, landscape.expand(minimum[None])[0], heat, 100, RNG) for minimum, heat in cold],

@@ -83,11 +83,11 @@ class Descent(_Benchmark):
 
     def prepare(self, title):
         name, _, rule = title.rpartition(" ")
-        terrain, states = (
-            harness.Landscape(model(name), descent=rule).terrain,
+        descender, states = (
+            harness.Landscape(model(name), descent=rule).descender,
             harness.pack(random_values(model(name), 1000)),
         )
-        return lambda: kernels.descend(terrain, states)
+        return lambda: kernels.descend(descender, states)
 
 
 class Energies(_Benchmark):
@@ -121,13 +121,13 @@ class Flooding(_Benchmark):
 
     def prepare(self, name):
         landscape, minima = valleys_of(model(name), 20)
-        return lambda: [kernels.barrier(landscape.terrain, minimum, 1000) for minimum in minima]
+        return lambda: [kernels.barrier(landscape.descender, minimum, 1000) for minimum in minima]
 
 
 class Warming(Flooding):
     def prepare(self, name):
         landscape, minima = valleys_of(model(name), 3)
-        return lambda: [kernels.Warming(landscape.terrain, one, 0).walk(0.2, -1, 5000, math.inf, 1) for one in minima]
+        return lambda: [kernels.Warming(landscape.descender, one, 0).walk(0.2, -1, 5000, math.inf, 1) for one in minima]
 
 
 class Enumeration(_Benchmark):
@@ -137,5 +137,5 @@ class Enumeration(_Benchmark):
     def prepare(self, hidden, kernel):
         rng = np.random.default_rng(0)
         rbm = harness.Model.from_rbm(rng.normal(size=(74, hidden)), rng.normal(size=74), rng.normal(size=hidden))
-        split = kernels.make_split(harness.Landscape(rbm).terrain, np.arange(len(rbm)) >= 74)
+        split = kernels.make_split(harness.Landscape(rbm).descender, np.arange(len(rbm)) >= 74)
         return lambda: getattr(kernels, kernel)(split, range(2**hidden), *[10**5] * (kernel == "search"))

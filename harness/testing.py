@@ -1,40 +1,31 @@
 """Conformance checks for plugins, for your own tests and for `harness check-plugin`."""
 
-import contextlib
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.errors import describe
-from harness.hookspecs import hookimpl
-from harness.keys import digest
-from harness.landscape import Landscape
-from harness.model import Model, Vartype
-from harness.paid import PaidSampler
-from harness.plugin import Metric, Plugin, Problem, Request, Sampler
-from harness.registry import Registry
-from harness.runner import run
-from harness.sampling import draw
-from harness.states import Reads
-from harness.store import Store
-from harness.tasks import Context
-from harness.workers import Workers
+from harness.api.context import Context
+from harness.api.hookspecs import hookimpl
+from harness.api.paid import PaidSampler
+from harness.api.plugin import Metric, Plugin, Problem
+from harness.api.sampler import ChainedSampler, Request, Sampler
+from harness.base.arrays import Array, pack
+from harness.base.errors import PLUGIN_FAULTS, describe
+from harness.base.keys import digest
+from harness.engine.runner import run
+from harness.engine.sampling import draw
+from harness.engine.scratch import scratch
+from harness.models.landscape import Landscape
+from harness.models.model import Model, Vartype
+from harness.models.states import Reads
 
 Outcome = tuple[str, str | None]
 """A check's name, and what to fix if it failed."""
 
 _READS = 24
-
-
-@contextlib.contextmanager
-def scratch(plugin: Plugin) -> Iterator[Context]:
-    """A context whose store is in memory, for calling a plugin outside a run."""
-    with contextlib.closing(Workers(1)) as workers, tempfile.TemporaryDirectory() as folder:
-        yield Context(Store(Path(folder), writable=False), workers, Registry().manager.hook, 0).for_plugin(plugin)
 
 
 def _require(condition: object, advice: str) -> None:
@@ -49,14 +40,16 @@ def _model(vartype: Vartype, fields: Any, pairs: int, labels: Any = None) -> Mod
 
 
 class _SamplerChecks:
-    def __init__(self, sampler: Sampler, context: Context) -> None:
-        self.sampler, self.context = sampler.model_copy(update={"reads": 2 * _READS}), context
+    def __init__(self, sampler: Sampler, context: Context, reads: int = 2 * _READS) -> None:
+        self.sampler, self.context = sampler.model_copy(update={"reads": reads}), context
         # 2²⁴ equal ground states: independent reads of any sampler all differ.
         self.degenerate = Landscape(_model("SPIN", np.zeros(48), 24))
 
-    def _draw(self, landscape: Landscape, reads: int = _READS, first: int = 0, stream: int = 1) -> Reads:
-        request = Request(landscape, reads, first, stream, 0, self.sampler.prepare(landscape, self.context))
-        return Reads(landscape, **draw(self.sampler, request))
+    def _draw(
+        self, landscape: Landscape, reads: int = _READS, first: int = 0, stream: int = 1, starts: Array | None = None
+    ) -> Reads:
+        prepared = self.sampler.prepare(landscape, self.context)
+        return draw(self.sampler, Request(landscape, reads, first, stream, 0, prepared, starts))
 
     def _follows_fields(self, landscape: Landscape, advice: str) -> None:
         """Either the variables follow their fields, or (like `uniform`) none is biased at all."""
@@ -91,7 +84,7 @@ class _SamplerChecks:
         for reads in (1, 7, 33):
             self._draw(self.degenerate, reads)
 
-    def _states(self, **request: int) -> set[bytes]:
+    def _states(self, **request: Any) -> set[bytes]:
         return {state.tobytes() for state in self._draw(self.degenerate, **request).states}
 
     def seeds(self) -> None:
@@ -114,14 +107,34 @@ class _SamplerChecks:
             len(repeated) < 2, "two chunks gave the same reads: use request.seed, or request.stream with request.first"
         )
 
+    def more_reads(self) -> None:
+        larger = _SamplerChecks(self.sampler, self.context, 1000 * _READS)
+        _require(
+            not self.sampler.seeded or self._states() == larger._states(),
+            "a chunk changes with the job's size, so more reads could not extend it: use request.reads, not self.reads",
+        )
+
+    def starts(self) -> None:
+        """Pairs so stiff that a chain at a fixed temperature keeps them; a start is which way each one points."""
+        ends, rng = 2 * np.arange(24), np.random.default_rng(0)
+        landscape = Landscape(Model.from_arrays("SPIN", np.zeros(48), (ends, ends + 1, np.full(24, -50))))
+        values = np.repeat(rng.choice([-1, 1], (_READS, 24)), 2, axis=1)
+        found = [self._draw(landscape, first=_READS // 2, starts=pack(values)).states]
+        for row in (0, -1) if self.sampler.seeded else ():
+            values[row] *= -1
+            found.append(self._draw(landscape, first=_READS // 2, starts=pack(values)).states)
+            _require(
+                not np.array_equal(found[-1], found[-2]),
+                "another start gave the same reads: start read i at request.starts[i] (or check colder settings)",
+            )
+
     def clamps(self) -> None:
         landscape = Landscape(_model("BINARY", [4, -4, 4, 4, -4, -4], 3), clamps={0: 1, 5: 0})
         self._follows_fields(
             landscape, "free variables oppose their fields: sample request.model, in which clamps are eliminated"
         )
-        whole = self.sampler.model_dump().get("clamp") == "field"
         _require(
-            whole or not self._draw(landscape).violations,
+            not self.sampler.holds_clamps() or not self._draw(landscape).violations,
             "clamped variables changed: sample request.model or request.bqm",
         )
 
@@ -173,7 +186,7 @@ def _metric_runs(metric: Metric) -> None:
 def _problem_repeats(problem: Problem) -> None:
     builds = []
     for _ in range(2):
-        with scratch(problem) as context:
+        with scratch(problem) as (context, _):
             builds.append([(digest(dict(one.labels)), one.key) for one in problem.landscapes(context)])
     _require(builds[0], "landscapes yielded nothing")
     _require(builds[0] == builds[1], "two builds differ: take seeds from context.seed")
@@ -190,13 +203,12 @@ def _protocol_is_complete(sampler: PaidSampler) -> None:
 def _fixed_reads_pass(sampler: Sampler) -> None:
     again = type(sampler).model_validate(sampler.model_dump(exclude_unset=True, by_alias=True))
     _require(digest(sampler.identity()) == digest(again.identity()), "equal settings must give an equal identity")
-    _require(sampler.calls() >= 1, "calls must count at least one call")
     _require(type(sampler).select is not Sampler.select, "implement select, to tie the fixed reads to their landscape")
 
 
 def outcomes(plugin: Plugin) -> Iterator[Outcome]:
     """Run every check that applies. A paid sampler is never asked to buy anything."""
-    with scratch(plugin) as context:
+    with scratch(plugin) as (context, _):
         checks: dict[str, Callable[[], object]]
         if isinstance(plugin, PaidSampler):
             checks = {"protocol (nothing is sampled, since that costs money)": lambda: _protocol_is_complete(plugin)}
@@ -207,6 +219,8 @@ def outcomes(plugin: Plugin) -> Iterator[Outcome]:
         elif isinstance(plugin, Sampler):
             suite = _SamplerChecks(plugin, context)
             checks = {name.replace("_", " "): getattr(suite, name) for name in vars(_SamplerChecks) if name[0] != "_"}
+            if not isinstance(plugin, ChainedSampler) or not plugin.takes_starts():
+                del checks["starts"]
         elif isinstance(plugin, Metric):
             checks = {"rows, summary, findings and figures": lambda: _metric_runs(plugin)}
         elif isinstance(plugin, Problem):
@@ -215,7 +229,7 @@ def outcomes(plugin: Plugin) -> Iterator[Outcome]:
             try:
                 check()
                 yield name, None
-            except Exception as error:
+            except PLUGIN_FAULTS as error:
                 yield name, str(error) if isinstance(error, AssertionError) else describe(error)
 
 

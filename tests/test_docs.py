@@ -4,8 +4,8 @@ import re
 import tomllib
 from pathlib import Path
 
-from harness.registry import Registry
-from harness.suite import load_suite
+from harness.api.registry import Registry
+from harness.suite.loading import load_suite
 from helpers import GLASS, cli
 
 ROOT = Path(__file__).parents[1]

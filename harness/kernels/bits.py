@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from harness.arrays import Array, frozen
+from harness.base.arrays import Array, frozen
 from harness.kernels.jit import inlined, kernel
-from harness.kernels.noise import mix
+from harness.kernels.random import mix
 from harness.kernels.vector import at, lowest_bit
 
 _ONE = np.uint64(1)

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array
+from harness.base.arrays import Array
 from harness.kernels.bits import copy, flip
 from harness.kernels.graph import Graph, flip_cost
 from harness.kernels.jit import inlined, routine
 from harness.kernels.layers import Block, Layer, drives, join, make_layer, split
 from harness.kernels.vector import LANES, at, load, padded, reinterpret, select, splat, to_bits
+
+_FLAT, _UNCHANGED, _CHANGED = -1, 0, 1
 
 
 class Side(NamedTuple):
@@ -42,7 +44,7 @@ def _decide(graph: Graph, margin: Array, unit: int, inputs: Array, first_input: 
 def _respond(
     graph: Graph, margin: Array, side: Side, pushes: Array, masks: Array, inputs: Array, first_input: int
 ) -> int:
-    """Put a layer in its best state: 1 if that changed it, 0 if not, -1 if a flip is flat."""
+    """Put a layer in its best state, unless a flip is flat."""
     changed, nearest = 0, splat(np.float32(1))
     for vector in range(len(masks)):
         size = reinterpret(reinterpret(load(pushes, vector * LANES), np.int32) & 0x7FFFFFFF, np.float32)
@@ -52,13 +54,13 @@ def _respond(
             if abs(pushes[unit]) <= np.float32(side.guard):
                 value = _decide(graph, margin, side.first + unit, inputs, first_input)
                 if value < 0:
-                    return -1
+                    return _FLAT
                 pushes[unit] = value
     for vector in range(len(masks)):
         on = to_bits(load(pushes, vector * LANES) > 0.0)
         changed |= on ^ at(masks, vector)
         masks[np.uint64(vector)] = on
-    return int(changed != 0)
+    return _CHANGED if changed else _UNCHANGED
 
 
 @routine
@@ -80,7 +82,11 @@ def _descend_afresh(graph: Graph, margin: Array, visible: int, state: Array) -> 
 def descend_block(
     graph: Graph, margin: Array, sides: tuple[Side, Side], work: tuple[Block, Array], states: Array, flat: Array
 ) -> None:
-    """Descend states in place until no flip is downhill, and mark those that then have a flat one."""
+    """Descend states in place until no flip is downhill, and mark those that then have a flat one.
+
+    A few states are `active` at a time, and share each pass over a layer's tables; `rows` says which. One that is
+    finished gives its place to the last, and the free places are filled before the next round.
+    """
     (visible, hidden), (block, rows) = sides, work
     v, h, pushes = block.v, block.h, block.pushes
     active = taken = 0
@@ -90,21 +96,22 @@ def descend_block(
             rows[active] = taken
             split(states[taken], 0, v[active])
             active, taken = active + 1, taken + 1
-        for half in range(2):
-            if half:
+        for visible_turn in range(2):
+            if visible_turn:
                 drives(visible.layer, h, active, pushes)
             else:
                 drives(hidden.layer, v, active, pushes)
             for chain in range(active - 1, -1, -1):
                 own = np.uint64(chain)
-                if half:
+                if visible_turn:
                     outcome = _respond(graph, margin, visible, pushes[own], v[own], h[own], hidden.first)
                 else:
                     outcome = _respond(graph, margin, hidden, pushes[own], h[own], v[own], 0)
                 row = at(rows, chain)
-                if outcome > 0 or (outcome == 0 and not half and row >= newest):
+                both_had_a_turn = visible_turn or row < newest
+                if outcome == _CHANGED or (outcome == _UNCHANGED and not both_had_a_turn):
                     continue
-                if outcome < 0:  # a flat unit keeps its value, which the tables do not know: start from the read
+                if outcome == _FLAT:  # a flat unit keeps its value, which the tables do not know: start from the read
                     flat[row] = _descend_afresh(graph, margin, hidden.first, states[row])
                 else:
                     join(visible.layer, hidden.layer, v[own], h[own], states[row])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, pack, words
+from harness.base.arrays import Array, pack, words
 from harness.kernels.bits import copy, same, state_hash
 from harness.kernels.block import Side, descend_block, make_side
 from harness.kernels.graph import Graph, make_graph
@@ -19,7 +19,7 @@ _BATCH = 128
 _STOPS = 1 << 16  # plateaus that one descent may cross
 
 
-class Terrain(NamedTuple):
+class Descender(NamedTuple):
     """A model in 0/1 form with its descent rule. Threads may share it."""
 
     graph: Graph
@@ -42,7 +42,7 @@ class Scratch(NamedTuple):
     stops: Array
 
 
-def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visible: int | None) -> Terrain:
+def make_descender(linear: Array, rows: Array, cols: Array, couplings: Array, visible: int | None) -> Descender:
     """Prepare a 0/1 model for the block rule on its first `visible` variables, or else steepest."""
     size = len(linear)
 
@@ -63,17 +63,17 @@ def make_terrain(linear: Array, rows: Array, cols: Array, couplings: Array, visi
         make_side(weights, linear[first:stop], margin[first:stop], first),
     )
     graph = make_graph(linear, rows, cols, couplings)
-    return Terrain(graph, margin, rounds, pack(margin[None])[0], visible is not None, sides)
+    return Descender(graph, margin, rounds, pack(margin[None])[0], visible is not None, sides)
 
 
-def make_scratch(terrain: Terrain) -> Scratch:
-    width = words(terrain.graph.size)
+def make_scratch(descender: Descender) -> Scratch:
+    width = words(descender.graph.size)
     slots = max(1, _MEMORY // width)
     return Scratch(
-        make_costs(terrain.graph, terrain.margin),
-        (make_block(_BATCH, *(side.layer.size for side in terrain.sides)), np.empty(_BATCH, np.int64)),
+        make_costs(descender.graph, descender.margin),
+        (make_block(_BATCH, *(side.layer.size for side in descender.sides)), np.empty(_BATCH, np.int64)),
         (np.empty((1, width), np.uint64), np.empty(1, np.bool_)),
-        make_walk(terrain.graph, terrain.margin, terrain.rounds),
+        make_walk(descender.graph, descender.margin, descender.rounds),
         np.empty((slots, 2, width), np.uint64),
         np.full(slots, -1, np.int8),
         np.empty(_STOPS, np.int64),
@@ -81,37 +81,37 @@ def make_scratch(terrain: Terrain) -> Scratch:
 
 
 @inlined
-def _cross(terrain: Terrain, scratch: Scratch, state: Array, signature: int) -> int:
+def _cross(descender: Descender, scratch: Scratch, state: Array, signature: int) -> int:
     """`explore`, remembered: on a small model many reads stop on the same few states."""
     slot = signature % len(scratch.outcomes)
     stop, result = scratch.recent[slot, 0], scratch.recent[slot, 1]
     if scratch.outcomes[slot] < 0 or not same(stop, state):
         copy(stop, state)
         copy(result, state)
-        scratch.outcomes[slot] = explore(terrain.graph, scratch.walk, result)
+        scratch.outcomes[slot] = explore(descender.graph, scratch.walk, result)
     copy(state, result)
     return int(scratch.outcomes[slot])
 
 
 @inlined
-def _clear_idle(terrain: Terrain, state: Array) -> None:
+def _clear_idle(descender: Descender, state: Array) -> None:
     for word in range(len(state)):
-        state[word] &= terrain.active[word]
+        state[word] &= descender.active[word]
 
 
 @routine
-def settle(terrain: Terrain, scratch: Scratch, state: Array) -> bool:
+def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
     """Move a state to its valley; false if it is unresolved."""
-    _clear_idle(terrain, state)
+    _clear_idle(descender, state)
     for crossed in range(len(scratch.stops)):
-        if terrain.by_block:
+        if descender.by_block:
             batch, flags = scratch.single
             copy(batch[0], state)
-            descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.block, batch, flags)
+            descend_block(descender.graph, descender.margin, descender.sides, scratch.block, batch, flags)
             copy(state, batch[0])
             flat = flags[0]
         else:
-            flat = descend_steepest(terrain.graph, terrain.margin, scratch.costs, state)
+            flat = descend_steepest(descender.graph, descender.margin, scratch.costs, state)
         if not flat:
             return True
         signature = state_hash(state)
@@ -119,27 +119,27 @@ def settle(terrain: Terrain, scratch: Scratch, state: Array) -> bool:
             if scratch.stops[earlier] == signature:
                 return False
         scratch.stops[crossed] = signature
-        outcome = _cross(terrain, scratch, state, signature)
+        outcome = _cross(descender, scratch, state, signature)
         if outcome != EXIT:
             return outcome == VALLEY
     return False
 
 
 @kernel
-def _settle_all(terrain: Terrain, scratch: Scratch, states: Array, resolved: Array) -> None:
+def _settle_all(descender: Descender, scratch: Scratch, states: Array, resolved: Array) -> None:
     flat = resolved
-    if terrain.by_block:  # as a batch, so that the tables stay in cache; few states have more to do
+    if descender.by_block:  # as a batch, so that the tables stay in cache; few states have more to do
         for row in range(len(states)):
-            _clear_idle(terrain, states[row])
-        descend_block(terrain.graph, terrain.margin, terrain.sides, scratch.block, states, flat)
+            _clear_idle(descender, states[row])
+        descend_block(descender.graph, descender.margin, descender.sides, scratch.block, states, flat)
     for row in range(len(states)):
-        resolved[row] = (terrain.by_block and not flat[row]) or settle(terrain, scratch, states[row])
+        resolved[row] = (descender.by_block and not flat[row]) or settle(descender, scratch, states[row])
 
 
-def descend(terrain: Terrain, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
+def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
     """Where each packed state's descent ends, and whether that is a resolved valley."""
     ends, resolved = np.array(states, order="C"), np.empty(len(states), np.bool_)
-    _settle_all(terrain, scratch or make_scratch(terrain), ends, resolved)
+    _settle_all(descender, scratch or make_scratch(descender), ends, resolved)
     return ends, resolved
 
 
@@ -149,8 +149,8 @@ def _quench_all(graph: Graph, margin: Array, costs: Costs, states: Array) -> Non
         descend_steepest(graph, margin, costs, states[row])
 
 
-def quench(terrain: Terrain, states: Array) -> Array:
+def quench(descender: Descender, states: Array) -> Array:
     """Steepest descent to the first state without a downhill flip. Plateaus are not explored."""
     ends = np.array(states, order="C")
-    _quench_all(terrain.graph, terrain.margin, make_costs(terrain.graph, terrain.margin), ends)
+    _quench_all(descender.graph, descender.margin, make_costs(descender.graph, descender.margin), ends)
     return ends

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, words
+from harness.base.arrays import Array, words
 from harness.kernels.bits import copy, fill, flip
-from harness.kernels.descent import Terrain
+from harness.kernels.descent import Descender
 from harness.kernels.jit import aligned, inlined, kernel
 from harness.kernels.vector import LANES, at, fma, load, lowest_bit, padded, select, splat, store, total
 
@@ -28,15 +28,15 @@ class Split(NamedTuple):
     margin: Array
 
 
-def make_split(terrain: Terrain, enumerated: Array) -> Split:
+def make_split(descender: Descender, enumerated: Array) -> Split:
     """No two variables outside the mask `enumerated` may be coupled."""
-    graph, own, others = terrain.graph, np.flatnonzero(enumerated), np.flatnonzero(~enumerated)
+    graph, own, others = descender.graph, np.flatnonzero(enumerated), np.flatnonzero(~enumerated)
     rest = padded(len(own))
     variables = np.full(rest + padded(len(others)), -1)
     variables[: len(own)], variables[rest : rest + len(others)] = own, others
     column = np.argsort(variables)[-graph.size :]
     linear, margin = aligned((2, len(variables)), np.float64)
-    linear[column], margin[column] = graph.linear[: graph.size], terrain.margin
+    linear[column], margin[column] = graph.linear[: graph.size], descender.margin
     couplings = aligned((len(own), len(variables)), np.float64)
     for row, i in enumerate(own):
         entries = slice(graph.start[i], graph.start[i + 1])

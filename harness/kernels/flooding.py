@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array
+from harness.base.arrays import Array
 from harness.kernels.bits import bit, copy, flip, hash_slots, locate, same
-from harness.kernels.descent import Scratch, Terrain, make_scratch, settle
+from harness.kernels.descent import Descender, Scratch, make_scratch, settle
 from harness.kernels.graph import sum_fields
 from harness.kernels.jit import aligned, inlined, kernel
 
@@ -44,15 +44,15 @@ def _drop_lowest(flood: _Flood, size: int) -> None:
 
 
 @kernel
-def _flood(terrain: Terrain, scratch: Scratch, flood: _Flood) -> tuple[float, bool]:
-    graph, states = terrain.graph, flood.states
+def _flood(descender: Descender, scratch: Scratch, flood: _Flood) -> tuple[float, bool]:
+    graph, states = descender.graph, flood.states
     level = height = 0.0
     shore = 0
     for count in range(len(states) - 1):
         flood.slots[locate(flood.slots, states, states[count])] = count
         sum_fields(graph, states[count], flood.fields)
         for i in range(graph.size):
-            if terrain.margin[i] > 0:
+            if descender.margin[i] > 0:
                 cost = flood.fields[i] * (1 - 2 * bit(states[count], i))
                 _push(flood, shore, height + cost, count * graph.size + i)
                 shore += 1
@@ -69,25 +69,25 @@ def _flood(terrain: Terrain, scratch: Scratch, flood: _Flood) -> tuple[float, bo
                 break
         level = max(level, height)
         copy(flood.probe, state)
-        if not (settle(terrain, scratch, flood.probe) and same(flood.probe, states[0])):
+        if not (settle(descender, scratch, flood.probe) and same(flood.probe, states[0])):
             return level, True
     return level, False
 
 
-def barrier(terrain: Terrain, minimum: Array, most: int) -> tuple[float, bool]:
+def barrier(descender: Descender, minimum: Array, most: int) -> tuple[float, bool]:
     """The least climb to a state that descends elsewhere (∞ if none does), and whether it is exact.
 
     After flooding `most` states it is a lower bound.
     """
-    size = terrain.graph.size
+    size = descender.graph.size
     most = max(1, min(most, _SHORE // size))
     flood = _Flood(
         np.empty((most + 1, len(minimum)), np.uint64),
         hash_slots(most),
         np.empty(most * size + 1),
         np.empty(most * size + 1, np.int64),
-        aligned(terrain.graph.linear.shape, np.float64),
+        aligned(descender.graph.linear.shape, np.float64),
         minimum.copy(),
     )
     flood.states[0] = minimum
-    return _flood(terrain, make_scratch(terrain), flood)
+    return _flood(descender, make_scratch(descender), flood)

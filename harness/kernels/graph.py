@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, frozen
+from harness.base.arrays import Array, frozen
 from harness.kernels.bits import bit, copy, fill, flip, get16, next_set
 from harness.kernels.jit import aligned, inlined, kernel
 from harness.kernels.vector import LANES, at, fma, load, padded, select, splat, store, to_mask, total

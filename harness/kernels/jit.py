@@ -1,18 +1,14 @@
-"""How kernels are compiled and cached, and the arrays that they expect."""
+"""How kernels are compiled, and the arrays that they expect."""
 
-import functools
-import hashlib
 import math
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 
-from harness.arrays import Array
+from harness.base.arrays import Array
+from harness.kernels.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,25 +17,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@functools.cache
-def _source_digest(module: str) -> str:
-    """Hash a kernel module and those it imports: numba watches only the caller's file."""
-    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
-    imported = re.findall(r"^from harness\.kernels\.(\w+) import", source, re.MULTILINE)
-    text = source + "".join(map(_source_digest, imported))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
 def kernel(function: F) -> F:
     """Compile an entry point: serial, free of the GIL, cached in the user's cache folder."""
-    config: Any = numba.config
-    chosen = config.CACHE_DIR
-    root = chosen or platformdirs.user_cache_dir("sampler-harness")
-    config.CACHE_DIR = str(Path(root, _source_digest(function.__module__.rpartition(".")[2])))
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        config.CACHE_DIR = chosen
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(F, dispatcher)
 
 
 def routine(function: F) -> F:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, frozen, words
+from harness.base.arrays import Array, frozen, words
 from harness.kernels.bits import fill, get16, put16
 from harness.kernels.jit import aligned, inlined, kernel, routine
-from harness.kernels.noise import (
+from harness.kernels.random import (
     STATE,
     coin,
     draw,

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, words
+from harness.base.arrays import Array, words
 from harness.kernels.bits import bit, copy, fill, flip
 from harness.kernels.graph import Graph, flip_cost, sum_fields
 from harness.kernels.jit import aligned, inlined, routine
-from harness.kernels.noise import hashed
+from harness.kernels.random import hashed
 from harness.kernels.vector import at
 
 PIECE_LIMIT = 4096

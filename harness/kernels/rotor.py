@@ -6,11 +6,11 @@ turn is offered a new angle, uniform on [0, π], under the Metropolis rule.
 
 import numpy as np
 
-from harness.arrays import Array, words
+from harness.base.arrays import Array, words
 from harness.kernels.graph import Graph
 from harness.kernels.jit import aligned, inlined, kernel
-from harness.kernels.lanes import collect, local_field
-from harness.kernels.noise import LOG2_E, STATE, Streams, draw, load_streams, seed_streams, threshold
+from harness.kernels.many_chains import collect, local_field
+from harness.kernels.random import LOG2_E, STATE, Streams, draw, load_streams, seed_streams, threshold
 from harness.kernels.vector import LANES, Vec, fma, load, select, store, to_float
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array
+from harness.base.arrays import Array
 from harness.kernels.bits import fill, flip, get16
 from harness.kernels.graph import Graph, flip_cost, sum_fields
 from harness.kernels.jit import aligned, inlined, routine
@@ -190,27 +190,36 @@ def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, boun
     return i, flat
 
 
+@inlined
+def _choose_near_tie(graph: Graph, margin: Array, costs: Costs, state: Array, window: float) -> tuple[int, bool]:
+    """As `_choose_afresh`, but from the running costs alone where their drift cannot change the choice."""
+    best = _lowest(costs)
+    if best > window:
+        return -1, False
+    if best >= -3 * window:  # the best flip may be flat
+        return _choose_afresh(graph, margin, costs, state, window)
+    first = _first_at_most(costs, 0, best + window)
+    surely_tied = at(costs.tree, first) - best + 2 * costs.drift * costs.widest <= at(margin, first)
+    if surely_tied or _first_at_most(costs, first + 1, best + window) < 0:
+        return first, False
+    return _choose_afresh(graph, margin, costs, state, best + window)
+
+
 @routine
 def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array) -> bool:
     """Descend in place until no flip is downhill; true if one is then flat."""
-    window = costs.widest * (1 + 2 * costs.drift)
-    flips, ties = 0, 0 if len(costs.levels) == 2 and graph.size <= _TAG else _PATIENCE
+    window = costs.widest * (1 + 2 * costs.drift)  # running costs this close may be tied
+    # The search for a clear winner serves small models, until ties show that it is wasted.
+    tries_left = _PATIENCE if len(costs.levels) == 2 and graph.size <= _TAG else 0
+    flips = 0
     _reset(graph, costs, state)
     while True:
-        i = _clear_winner(costs, window) if ties < _PATIENCE else -1
+        i = _clear_winner(costs, window) if tries_left > 0 else -1
         if i < 0:
-            ties += 1
-            best, certain = _lowest(costs), False
-            if best > window:
-                return False
-            if best < -3 * window:  # then everything within the window is downhill
-                i = _first_at_most(costs, 0, best + window)
-                certain = at(costs.tree, i) - best + 2 * costs.drift * costs.widest <= at(margin, i)
-                certain = certain or _first_at_most(costs, i + 1, best + window) < 0
-            if not certain:
-                i, flat = _choose_afresh(graph, margin, costs, state, best + window if i >= 0 else window)
-                if i < 0:
-                    return flat
+            tries_left -= 1
+            i, flat = _choose_near_tie(graph, margin, costs, state, window)
+            if i < 0:
+                return flat
         _flip(graph, costs, state, i)
         flips += 1
         if len(graph.matrix) and flips % _REFRESH == 0:

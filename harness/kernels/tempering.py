@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, words
+from harness.base.arrays import Array, words
 from harness.kernels.bits import fill, flip
 from harness.kernels.graph import Graph
 from harness.kernels.jit import aligned, inlined, kernel
-from harness.kernels.lanes import local_field, scatter, sweep
-from harness.kernels.noise import STATE, fraction, hashed, load_streams, seed_streams, store_streams, temperatures
+from harness.kernels.many_chains import local_field, scatter, sweep
+from harness.kernels.random import STATE, fraction, hashed, load_streams, seed_streams, store_streams, temperatures
 from harness.kernels.vector import LANES, Vec, fma, load, splat, store, widen
 
 SWEEPS_PER_EXCHANGE = 4

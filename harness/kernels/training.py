@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array, frozen
+from harness.base.arrays import Array, frozen
 from harness.kernels.jit import aligned, inlined, kernel, routine
 from harness.kernels.layers import Block, Layer, drives, empty_layer, make_block, resample, split, tabulate
-from harness.kernels.noise import LOG2_E, STATE, exp2, fraction, hashed, seed_streams
+from harness.kernels.random import LOG2_E, STATE, exp2, fraction, hashed, seed_streams
 from harness.kernels.vector import LANES, at, fma, load, padded, select, splat, store, to_mask
+
+_POSITIVE, _NEGATIVE = 1.0, -1.0  # the phases' signs in the gradient ⟨vh⟩ of the data − ⟨vh⟩ of the model
 
 
 class Recipe(NamedTuple):
@@ -105,13 +107,14 @@ def _train(
             for chain in range(chains):
                 split(patterns[order[first + chain]], 0, block.v[chain])
             drives(machine.hidden, block.v, chains, block.pushes)
-            _record(machine, block, chains, recipe.low, 1.0, v[0:], h[0:])
+            v_data, h_data, v_model, h_model = v[:chains], h[:chains], v[chains:], h[chains:]
+            _record(machine, block, chains, recipe.low, _POSITIVE, v_data, h_data)
             for _ in range(recipe.k):
                 resample(block, block.h, chains, temperature, True)
                 drives(machine.visible, block.h, chains, block.pushes)
                 resample(block, block.v, chains, temperature, True)
                 drives(machine.hidden, block.v, chains, block.pushes)
-            _record(machine, block, chains, recipe.low, -1.0, v[chains:], h[chains:])
+            _record(machine, block, chains, recipe.low, _NEGATIVE, v_model, h_model)
             _update(machine, v[: 2 * chains], h[: 2 * chains], recipe)
 
 

@@ -1,4 +1,4 @@
-"""Simulated warming (paper 2, section III C): Metropolis walks from a valley's bottom until they escape.
+"""Simulated warming (Koshka and Novotny, section III C): Metropolis walks from a valley's bottom until they escape.
 
 The walk is rejection-free. Each step makes one flip, chosen by its acceptance rate, and
 counts the sweeps that the rejections before it would have taken on average.
@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Array
+from harness.base.arrays import Array
 from harness.kernels.bits import bit, copy, flip, hash_slots, locate, same
-from harness.kernels.descent import Scratch, Terrain, make_scratch, settle
+from harness.kernels.descent import Descender, Scratch, make_scratch, settle
 from harness.kernels.graph import add_row, sum_fields
 from harness.kernels.jit import aligned, inlined, kernel
-from harness.kernels.noise import LOG2_E, exp2, fraction, hashed
+from harness.kernels.random import LOG2_E, exp2, fraction, hashed
 from harness.kernels.vector import LANES, at, load, narrow, select, store, total
 
 _MEMORY = 1 << 16  # states whose valley is remembered, beyond those that are counted
@@ -63,12 +63,12 @@ def _choose(walker: _Walker, temperature: float, draw: float) -> tuple[int, floa
 
 
 @inlined
-def _is_inside(terrain: Terrain, scratch: Scratch, memory: _Memory, walker: _Walker, height: float) -> bool:
+def _is_inside(descender: Descender, scratch: Scratch, memory: _Memory, walker: _Walker, height: float) -> bool:
     slot = locate(memory.slots, memory.states, walker.state)
     if memory.slots[slot] >= 0:
         return not np.isnan(memory.heights[memory.slots[slot]])
     copy(walker.probe, walker.state)
-    inside = settle(terrain, scratch, walker.probe) and same(walker.probe, memory.states[0])
+    inside = settle(descender, scratch, walker.probe) and same(walker.probe, memory.states[0])
     row = memory.filled[0]
     if row < len(memory.states):
         copy(memory.states[row], walker.state)
@@ -77,17 +77,17 @@ def _is_inside(terrain: Terrain, scratch: Scratch, memory: _Memory, walker: _Wal
 
 
 @kernel
-def _prepare(terrain: Terrain, memory: _Memory, walker: _Walker) -> None:
+def _prepare(descender: Descender, memory: _Memory, walker: _Walker) -> None:
     bottom = memory.states[0]
     memory.slots[locate(memory.slots, memory.states, bottom)] = 0
-    sum_fields(terrain.graph, bottom, walker.home[0])
-    for i in range(terrain.graph.size):
-        walker.home[1, i] = (1 - 2 * bit(bottom, i)) * (terrain.margin[i] > 0)
+    sum_fields(descender.graph, bottom, walker.home[0])
+    for i in range(descender.graph.size):
+        walker.home[1, i] = (1 - 2 * bit(bottom, i)) * (descender.margin[i] > 0)
 
 
 @kernel
 def _walk(
-    terrain: Terrain,
+    descender: Descender,
     scratch: Scratch,
     memory: _Memory,
     walker: _Walker,
@@ -111,8 +111,8 @@ def _walk(
         height += sign * walker.fields[i]
         flip(walker.state, i)
         walker.signs[i] = -sign
-        add_row(terrain.graph, i, sign, walker.fields)
-        inside = _is_inside(terrain, scratch, memory, walker, height)
+        add_row(descender.graph, i, sign, walker.fields)
+        inside = _is_inside(descender, scratch, memory, walker, height)
         escapes += not inside
         if escapes == most_escapes:
             break
@@ -122,9 +122,9 @@ def _walk(
 class Warming:
     """Walks in one valley. An escape is a flip to a state that descends elsewhere; the walk then starts again."""
 
-    def __init__(self, terrain: Terrain, minimum: Array, counted: int) -> None:
+    def __init__(self, descender: Descender, minimum: Array, counted: int) -> None:
         """`counted` is how many flips `heights` must be complete for."""
-        rows, width = 1 + counted + _MEMORY // len(minimum), len(terrain.graph.linear)
+        rows, width = 1 + counted + _MEMORY // len(minimum), len(descender.graph.linear)
         memory = _Memory(
             np.empty((rows, len(minimum)), np.uint64), hash_slots(rows), np.zeros(rows), np.ones(1, np.int64)
         )
@@ -132,8 +132,8 @@ class Warming:
         fields, signs = aligned((2, width), np.float64)
         home, rates = aligned((2, width), np.float64), aligned((width,), np.float32)
         walker = _Walker(minimum.copy(), minimum.copy(), fields, signs, home, rates, np.zeros(width // LANES))
-        _prepare(terrain, memory, walker)
-        self._arguments = terrain, make_scratch(terrain), memory, walker
+        _prepare(descender, memory, walker)
+        self._arguments = descender, make_scratch(descender), memory, walker
 
     def walk(self, temperature: float, escapes: int, flips: int, sweeps: float, seed: int) -> tuple[int, float]:
         """Walk until one of the three limits; returns the escapes made and the sweeps spent."""

@@ -12,3 +12,9 @@ from .selection import at_last as at_last
 from .selection import by_problem as by_problem
 from .selection import place as place
 from .selection import telling_pairs as telling_pairs
+from .summaries import SHOWN_ROWS as SHOWN_ROWS
+from .summaries import groups as groups
+from .summaries import number as number
+from .summaries import percent as percent
+from .summaries import spread as spread
+from .summaries import summarize as summarize

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.patches import Patch
 
-from harness.arrays import Array
-from harness.report.canvas import Chart, add_legend, finish_axis, new_panels, style, wrap
+from harness.base.arrays import Array
+from harness.report.canvas import Chart, add_legend, finish_axis, new_panels, shown_of, style, wrap
 from harness.report.selection import by_problem, evenly, in_order, telling_pairs
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.results import Results
+    from harness.results.results import Results
 
 _SHARED = "0.72"
 
@@ -49,7 +49,7 @@ def histograms(
             peaks = one.groupby("sampler")["all"].max()
             finish_axis(panel, "y", log=peaks.max() > 20 * peaks.min())
         add_legend(figure, [(results.shown(name), {"color": style(results, name)["color"]}) for name in samplers])
-        cut = f" {len(facets)} of {len(every)} landscapes are shown." * (len(facets) < len(every))
+        cut = shown_of(len(facets), len(every), "landscapes")
         yield Chart(f"{title}-{problem}", f"{title}: {problem}", f"Means over repeats.{cut}", figure)
 
 
@@ -85,11 +85,13 @@ def pair_histograms(
                     panel.stairs(
                         every, edges, **legend.setdefault("with unresolved stops", {"color": "0.2", "linestyle": ":"})
                     )
-                heading = [name] * across + [results.shown(sampler), f"against {results.shown(other)}"]
+                heading = [results.shown(sampler), f"against {results.shown(other)}"]
+                if across:
+                    heading.insert(0, name)
                 panel.set_title("\n".join(wrap(line, 42) for line in heading))
                 _finish(panel, edges, (label, "valleys"))
             add_legend(figure, list(legend.items()))
             total = len(part.drop_duplicates(["sampler", "other"]))
-            cut = f" {len(pairs)} of {total} pairs are shown; the table has the rest." * (len(pairs) < total)
+            cut = shown_of(len(pairs), total, "pairs")
             where = problem if across else group[0]
             yield Chart(f"{title}-{where}", f"{title}: {where}", f"Means over repeats.{cut}", figure)

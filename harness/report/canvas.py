@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import math
 import textwrap
-from collections.abc import Sequence
+import warnings
+import weakref
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from matplotlib import ticker
+from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 if TYPE_CHECKING:
-    from harness.results import Results
+    from harness.results.results import Results
 
 WIDTH = 7.0  # inches: a journal page
 RC: Any = {
@@ -34,6 +36,7 @@ RC: Any = {
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"]
 _COLOURS += ["#882255", "#999933", "#332288", "#44AA99", "#117733"]
 _MARKERS = "osD^vPX<>ph"
+_SLOTS: weakref.WeakKeyDictionary[Results, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,18 @@ class Chart:
     figure: Figure
 
 
-@functools.lru_cache(maxsize=1)
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    with rc_context(RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def shown_of(shown: int, total: int, what: str) -> str:
+    """The end of a caption, where a figure has only some of its panels, pairs or samplers."""
+    return f" {shown} of {total} {what} are shown; the table has the rest." if shown < total else ""
+
+
 def _slots(results: Results) -> dict[str, int]:
     """A number for each sampler that differs from that of any other on the same landscape."""
     met: dict[str, set[str]] = {}
@@ -61,7 +75,9 @@ def _slots(results: Results) -> dict[str, int]:
 
 def style(results: Results, sampler: str) -> dict[str, Any]:
     """The colour and marker that a sampler keeps in every figure."""
-    slot = _slots(results)[sampler]
+    if results not in _SLOTS:
+        _SLOTS[results] = _slots(results)
+    slot = _SLOTS[results][sampler]
     return {"color": _COLOURS[slot % len(_COLOURS)], "marker": _MARKERS[slot % len(_MARKERS)]}
 
 

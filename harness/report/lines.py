@@ -9,18 +9,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from harness.report.canvas import Chart, add_legend, finish_axis, new_figure, new_panels, style, wrap
-from harness.report.selection import at_last, by_problem, evenly, in_order, key_of, place, split, telling_pairs, varying
+from harness.report.canvas import Chart, add_legend, finish_axis, new_figure, new_panels, shown_of, style, wrap
+from harness.report.selection import (
+    at_last,
+    axis_title,
+    by_problem,
+    evenly,
+    in_order,
+    place,
+    split,
+    telling_pairs,
+    varying,
+)
 
 if TYPE_CHECKING:
-    from harness.results import Results
+    from harness.results.results import Results
 
 _PANELS = 6
 _MATRIX = 16
 _SERIES = 24
 _NULL = {"color": "0.3", "linestyle": "--", "linewidth": 1}
 _SPREAD = "Mean and range over repeats and instances; an infinite mean is left out."
-_UNITS = {"anneal_time": "anneal time (µs)"}
 
 
 @dataclass(frozen=True)
@@ -60,14 +69,14 @@ def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, A
         axes.plot(found.index, groups[y.null].mean(), **_NULL | {"color": look["color"]})
 
 
-def _finish(axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> None:
+def _finish(results: Results, axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> None:
     if title:
         axes.set_title(wrap(title, 84 // columns))
     if not any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines):
         axes.text(0.5, 0.5, "no finite value", ha="center", color="0.4", transform=axes.transAxes)
         axes.set_axis_off()
         return
-    axes.set(xlabel=_UNITS.get(key_of(str(x.name)), key_of(str(x.name))), ylabel=y.label)
+    axes.set(xlabel=axis_title(results, str(x.name)), ylabel=y.label)
     axes.update_datalim([(x.min(), 1), (x.max(), 1)], updatey=False)  # also where points are left out
     finish_axis(axes, "x", log=x.min() > 0 and x.max() >= 20 * x.min())
     finish_axis(axes, "y", log=y.log, share=y.share)
@@ -76,9 +85,8 @@ def _finish(axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> 
 
 
 def _chart(figure: Any, name: str, title: str, legend: dict[str, Any], y: _Quantity, shown: tuple[int, int]) -> Chart:
-    add_legend(figure, [*legend.items(), *[(y.null_label, _NULL)] * bool(y.null)])
-    cut = f" {shown[0]} of {shown[1]} panels are shown; the table has the rest." * (shown[0] < shown[1])
-    return Chart(f"{y.column}-{name}", title, _SPREAD + cut, figure)
+    add_legend(figure, list((legend | {y.null_label: _NULL} if y.null else legend).items()))
+    return Chart(f"{y.column}-{name}", title, _SPREAD + shown_of(*shown, "panels"), figure)
 
 
 def _along_problem(
@@ -91,7 +99,7 @@ def _along_problem(
     for panel, (name, part) in zip(panels, facets, strict=True):
         for sampler in samplers:
             _line(panel, part[part.sampler == sampler], x, y, style(results, sampler), len(samplers))
-        _finish(panel, name, rows[x], y, min(2, len(facets)))
+        _finish(results, panel, name, rows[x], y, min(2, len(facets)))
     legend = {results.shown(sampler): style(results, sampler) for sampler in samplers}
     return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
 
@@ -125,7 +133,7 @@ def _along_sampler(
             _line(panel, cells, x, y, look)
             for member, own in cells.groupby("sampler"):
                 panel.plot(own[x].iloc[0], own[y.column].mean(), **style(results, str(member)), markersize=6)
-        _finish(panel, name, rows[x].dropna(), y, min(2, len(facets)))
+        _finish(results, panel, name, rows[x].dropna(), y, min(2, len(facets)))
     return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
 
 
@@ -151,7 +159,7 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
         panel.set_title(wrap(place(problem, part) if len(facets) == 1 else name, 55))
         panel.locator_params(axis="x", nbins=6)
         finish_axis(panel, "x", log=y.log, share=y.share)
-    cut = f" {len(facets)} of {len(every)} panels are shown." * (len(facets) < len(every))
+    cut = shown_of(len(facets), len(every), "panels")
     where = place(problem, rows) if len(every) == 1 else problem
     tick = f" The tick: {y.null_label}." if y.null else ""
     return Chart(f"{y.column}-{problem}", f"{title}: {where}", _SPREAD + tick + cut, figure)
@@ -220,7 +228,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
     )
     panel.set_title(wrap(place(problem, rows), 50))
     figure.colorbar(image, label="points above the bracket", extend="both", aspect=30, pad=0.02)
-    cut = f" {len(samplers)} of {len(every)} samplers are shown." * (len(samplers) < len(every))
+    cut = shown_of(len(samplers), len(every), "samplers")
     caption = f"Percent of the row's valleys {y.label} by the column; in brackets, {y.null_label}. Means over repeats."
     caption += cut
     return Chart(f"{y.column}-{problem}-matrix", f"{title}: {place(problem, rows)}", caption, figure)
@@ -247,7 +255,7 @@ def pair_charts(
                     _line(panel, part[(part.sampler == sampler) & (part.other == other)], x, y, style(results, sampler))
                 panel.set_title("\nand ".join(wrap(results.shown(member), 40) for member in members))
             for panel in panels:  # once all are drawn, since they share their limits
-                _finish(panel, "", part[x], y, 2)
+                _finish(results, panel, "", part[x], y, 2)
             total = len(part.drop_duplicates(["sampler", "other"])) // 2
             yield _chart(
                 figure, f"{problem}-by-{x}", f"{title} by the other of a pair: {name}", legend, y, (len(pairs), total)

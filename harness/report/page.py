@@ -6,7 +6,6 @@ import base64
 import io
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,11 +14,11 @@ import jinja2
 import pandas as pd
 
 from harness.report.selection import SHOWN_PROBLEMS
-from harness.store import write_atomically
+from harness.results.drawings import KINDS, REPORT, Drawing, Easel, saved_drawings
 
 if TYPE_CHECKING:
-    from harness.plugin import Metric
-    from harness.results import Results
+    from harness.api.plugin import Metric
+    from harness.results.results import Results
 
 _TABLE_ROWS = 300
 _SHOWN_SETTINGS = 100
@@ -39,38 +38,8 @@ def _render(template: str, results: Results, **values: Any) -> str:
     )
 
 
-def _save_figures(results: Results) -> list[dict[str, Any]]:
-    """Write each chart as PNG and PDF, and remove the last report's others."""
-    import matplotlib
-
-    from harness.report.canvas import RC
-
-    folder, earlier = results.folder / "figures", results.figure_files()
-    files: dict[str, bytes] = {}
-
-    def saved(metric: Metric) -> Iterator[dict[str, Any]]:
-        for chart in metric.figures(results):
-            stem = re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:100] or "figure"
-            stem += f"-{len(files) // 2 + 1}" * (f"{stem}.png" in files)
-            for kind in ("png", "pdf"):
-                buffer = io.BytesIO()
-                chart.figure.savefig(buffer, format=kind, dpi=_DPI)
-                chart.figure.set_layout_engine("none")  # the layout is found once
-                files[f"{stem}.{kind}"] = buffer.getvalue()
-            image = base64.b64encode(files[f"{stem}.png"]).decode()
-            size = (chart.figure.get_size_inches() * _DPI).astype(int).tolist()
-            yield {"title": chart.title, "caption": chart.caption, "stem": stem, "image": image, "size": size}
-
-    with matplotlib.rc_context(RC), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        charts = results.gather(saved)
-    for name, data in files.items():
-        write_atomically(folder / name, data)
-    write_atomically(folder / "index.txt", "".join(f"{name}\n" for name in files).encode())
-    for path in earlier:
-        if path.name not in files:
-            path.unlink(missing_ok=True)
-    return charts
+def _inline(drawing: Drawing, png: bytes) -> dict[str, Any]:
+    return vars(drawing) | {"image": base64.b64encode(png).decode()}
 
 
 def _cell(value: Any) -> str:
@@ -96,7 +65,7 @@ def _table(results: Results, name: str) -> dict[str, Any]:
 
 
 def _settings(results: Results) -> list[list[str]]:
-    suite = results.manifest["suite"]
+    suite: Any = results.manifest["suite"]
     return [
         [
             results.shown(entry["label"]) if kind == "samplers" else entry["label"],
@@ -110,23 +79,61 @@ def _settings(results: Results) -> list[list[str]]:
     ]
 
 
-def write_report(results: Results) -> Path:
-    charts, path = _save_figures(results), results.folder / "report.html"
-    problems = len({entry["table"] for entry in results.manifest["suite"]["problems"]})
-    cut = [f"Findings and figures cover {SHOWN_PROBLEMS} of {problems} problem tables."] * (problems > SHOWN_PROBLEMS)
-    page = _render(
-        "report.html.jinja",
-        results,
-        manifest=results.manifest,
-        notes=results.manifest["notes"] + cut,
-        faults=results.faults,
-        charts=charts,
-        tables=[_table(results, name) for name in results.tables],
-        settings=_settings(results),
-    )
-    write_atomically(path, page.encode())
-    return path
+class Page:
+    """Gathers the figures of one report, and saves them with it."""
+
+    def __init__(self, results: Results) -> None:
+        self._results, self._easel = results, Easel(results.folder)
+
+    def draw(self, metric: Metric) -> Iterator[Drawing]:
+        from harness.report.canvas import house_style
+
+        with house_style():
+            for chart in metric.figures(self._results):
+                images = {}
+                for kind in KINDS:
+                    buffer = io.BytesIO()
+                    chart.figure.savefig(buffer, format=kind, dpi=_DPI)
+                    chart.figure.set_layout_engine("none")  # the layout is found once
+                    images[kind] = buffer.getvalue()
+                stem = self._easel.free_stem(
+                    re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:100] or "figure"
+                )
+                width, height = (chart.figure.get_size_inches() * _DPI).astype(int).tolist()
+                drawing = Drawing(metric.name, chart.title, chart.caption, stem, (width, height))
+                self._easel.add(drawing, images)
+                yield drawing
+
+    def keep_figures_of(self, metric: str) -> bool:
+        """Carry over the figures of a metric whose plugin is not there to draw them; false if it has none."""
+        folder = self._results.folder
+        kept = [drawing for drawing in saved_drawings(folder, self._results.manifest) if drawing.metric == metric]
+        for drawing in kept:
+            self._easel.keep(drawing)
+        return bool(kept)
+
+    def save(self) -> Path:
+        results, easel = self._results, self._easel
+        notes = list(results.manifest["notes"])
+        if (problems := len({entry["table"] for entry in results.manifest["suite"]["problems"]})) > SHOWN_PROBLEMS:
+            notes.append(f"Findings and figures cover {SHOWN_PROBLEMS} of {problems} problem tables.")
+        page = _render(
+            "report.html.jinja",
+            results,
+            manifest=results.manifest,
+            notes=notes,
+            faults=results.faults,
+            charts=[_inline(drawing, easel.png(drawing)) for drawing in easel.drawings],
+            tables=[_table(results, name) for name in results.tables],
+            settings=_settings(results),
+        )
+        easel.save(results.manifest, page.encode())
+        return results.folder / REPORT
 
 
 def notebook_html(results: Results) -> str:
-    return _render("overview.html.jinja", results, table_names=results.tables)
+    drawings = saved_drawings(results.folder, results.manifest)
+    charts = [_inline(drawing, drawing.path(results.folder, "png").read_bytes()) for drawing in drawings]
+    return _render(
+        "overview.html.jinja", results, table_names=results.tables, charts=charts, notes=results.manifest["notes"]
+    )

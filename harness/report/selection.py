@@ -7,21 +7,29 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from harness.suite import label
+from harness.base.labels import Label
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.results import Results
+    from harness.results.results import Results
 
 T = TypeVar("T")
 SHOWN_PROBLEMS = 12
-_POOLED = {"instance", "image", "class", "file", "path", "seed"}  # draws from a family, not points on an axis
 
 
 def key_of(column: str) -> str:
     """The suite's key that a column holds."""
     return column.removeprefix("param_").removeprefix("problem_").removeprefix("other_")
+
+
+def axis_title(results: Results, column: str) -> str:
+    key, suite = key_of(column), results.manifest["suite"]
+    titles = {
+        name: title for cell in (*suite["problems"], *suite["samplers"]) for name, title in cell["axis_titles"].items()
+    }
+    owner, dot, name = key.rpartition(".")
+    return owner + dot + titles.get(name, name)
 
 
 def by_problem(results: Results, table: str, rows: pd.DataFrame | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -48,7 +56,9 @@ def by_problem(results: Results, table: str, rows: pd.DataFrame | None = None) -
 
 def varying(results: Results, table: str, role: str, rows: pd.DataFrame) -> list[str]:
     """The axes along which these rows differ, the one with most values first."""
-    axes = [name for name in results.axes(table, role) if key_of(name) not in _POOLED and rows[name].nunique() > 1]
+    suite = results.manifest["suite"]
+    pooled = {key for cell in (*suite["problems"], *suite["samplers"]) for key in cell["pooled"]}
+    axes = [name for name in results.axes(table, role) if key_of(name) not in pooled and rows[name].nunique() > 1]
     return sorted(axes, key=lambda name: -rows[name].nunique())
 
 
@@ -69,7 +79,8 @@ def split(name: str, rows: pd.DataFrame, axes: Sequence[str]) -> list[tuple[str,
         return [(name, rows)]
     points = rows.groupby(list(axes), sort=False, dropna=False)
     return [
-        (label(name, dict(zip(map(key_of, axes), map(_plain, point), strict=True))), part) for point, part in points
+        (Label(name, dict(zip(map(key_of, axes), map(_plain, point), strict=True))).text, part)
+        for point, part in points
     ]
 
 
@@ -85,7 +96,8 @@ def place(problem: str, rows: pd.DataFrame) -> str:
         return str(names[0])
     parts = [name.partition("[")[2].removesuffix("]").split(",") for name in names]
     shared = ",".join(part for part in parts[0] if all(part in others for others in parts))
-    return f"{problem}{f'[{shared}]' * bool(shared)} (mean of {len(names):,} landscapes)"
+    where = f"{problem}[{shared}]" if shared else problem
+    return f"{where} (mean of {len(names):,} landscapes)"
 
 
 def in_order(results: Results, labels: pd.Series) -> list[str]:

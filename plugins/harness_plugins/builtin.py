@@ -13,11 +13,11 @@ from harness_plugins.problems.file import File
 from harness_plugins.problems.rbm import Rbm
 from harness_plugins.problems.spin_glass import SpinGlass
 from harness_plugins.samplers.annealing import Annealing, Neal
-from harness_plugins.samplers.any_dimod import AnyDimod
+from harness_plugins.samplers.any_dimod import AnyDimod, GivenDimod
 from harness_plugins.samplers.dwave import DWave
 from harness_plugins.samplers.gibbs import Gibbs
 from harness_plugins.samplers.qpu_sim import SimulatedQpu
-from harness_plugins.samplers.recorded import Recorded
+from harness_plugins.samplers.recorded import GivenReads, Recorded
 from harness_plugins.samplers.tempering import Tempering
 from harness_plugins.samplers.uniform import Uniform
 
@@ -35,3 +35,12 @@ def harness_samplers() -> list[type[harness.Sampler]]:
 @harness.hookimpl
 def harness_metrics() -> list[type[harness.Metric]]:
     return [ValleyCounts, Misses, Energies, GroundState, Basins, Boltzmann, Classification, Images]
+
+
+@harness.hookimpl(trylast=True)
+def harness_adapt(name: str, value: object, reads: int) -> harness.Sampler | None:
+    if hasattr(type(value), "record"):
+        return GivenReads(sampleset=value)
+    if isinstance(value, type):
+        raise harness.InputError(f"it is a class; pass an object, such as {value.__name__}()")
+    return GivenDimod.of(name, value, reads) if hasattr(value, "sample") else None

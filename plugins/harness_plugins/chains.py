@@ -9,13 +9,24 @@ import numpy as np
 from harness import Array, Model, kernels, pack, unpack, words
 
 _UPDATES_PER_CHUNK = 4e8  # about half a second
+# Whole vectors of 16 that divide round numbers of reads, so that raising `reads` finds whole chunks stored.
+_CHUNK_SIZES = (16, 32, 80, 160, 400, 800, 2000, 4000, 10_000, 20_000, 50_000)
 _FLOAT32_RANGE = 1e6  # past this ratio of a field to a small coefficient, sums are float64
 
 
 def chunk_size(model: Model, sweeps: float) -> int:
-    """Reads that take about half a second, in whole vectors, and in at most 32 MB."""
+    """Reads that take at most about half a second, and 32 MB."""
     work = (sweeps + 4) * (len(model) + len(model.couplings) / 20)
-    return 16 * int(max(1, min(_UPDATES_PER_CHUNK / work, 2**22 / words(len(model)), 2**16) // 16))
+    return round_size(min(_UPDATES_PER_CHUNK / work, 2**22 / words(len(model))))
+
+
+def round_size(most: float) -> int:
+    return max(size for size in _CHUNK_SIZES if size <= max(16, most))
+
+
+def by_index(starts: Array, reads: range) -> Array:
+    """A start for each of `reads`, moved to where `Chains.run` looks for it."""
+    return np.roll(starts, reads.start, axis=0)
 
 
 class Chains:
@@ -101,7 +112,7 @@ class Chains:
         degree = len(graph.weight) / size
         in_lanes = (0.8 + 0.045 * degree) * max(1, 16 / total)
         alone = 4 + 0.03 * size if len(graph.matrix) else 8 + 0.2 * degree
-        sweep = kernels.sweep_solo if alone < in_lanes else kernels.sweep_lanes
+        sweep = kernels.sweep_single if alone < in_lanes else kernels.sweep_many
         return _permute(sweep(graph, betas, heat_bath, _permute(starts, order), seed, reads), np.argsort(order))
 
 

@@ -1,19 +1,21 @@
 """dimod samplers on the harness's kernels, for any Ocean program."""
 
 import difflib
+import itertools
 import numbers
 import secrets
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dimod
 import numpy as np
 
-from harness import Array, Model, limits, pack, unpack
+from harness import Array, Model, Workers, limits, pack, unpack
 from harness_plugins import chains, schedule
+
+_BRIEF = 1e7  # updates that are not worth a thread
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
@@ -88,16 +90,21 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
             return states, model.energies(states)
 
         parts = []
-        pool = ThreadPoolExecutor(threads)
-        try:
-            for states, levels in (pool.map if threads > 1 else map)(run, _batches(total, size, bool(interrupt))):
+        with Workers(threads) as workers:
+
+            def results() -> Iterator[tuple[Array, Array]]:
+                """Long batches run on other threads, since a kernel on this one would hold up Ctrl-C."""
+                batches = _batches(total, size, bool(interrupt))
+                while wave := list(itertools.islice(batches, threads if interrupt else None)):
+                    updates = sum(map(len, wave)) * len(betas) * (len(model) + len(model.couplings) / 20)
+                    yield from map(run, wave) if updates < _BRIEF else workers.each(run, wave)
+
+            for states, levels in results():
                 # As in neal, the function is asked once after each read.
                 stop = next((i + 1 for i in range(len(states)) if interrupt()), None) if interrupt else None
                 parts.append((states[:stop], levels[:stop]))
                 if stop:
                     break
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
         states, levels = map(np.concatenate, zip(*parts, strict=True))
         return unpack(states, len(model), model.low), levels + model.offset
 

@@ -28,7 +28,7 @@ _ALIASES = {
 
 @dataclass(frozen=True)
 class Recording:
-    path: Path
+    path: Path | str
     values: Array
     labels: Sequence[Hashable] | None = None
     """None for rows in the model's own order."""
@@ -45,6 +45,11 @@ class Recording:
     @property
     def counts(self) -> Array:
         return self.vectors.get("num_occurrences", np.ones(len(self.values), np.int64))
+
+    @property
+    def total(self) -> int:
+        """The reads, discarded ones included."""
+        return int(self.counts.sum()) + int(self.info.get("discarded", 0))
 
     def sampleset(self, model: Model, free: Model) -> dimod.SampleSet:
         """The reads under the model's labels. Spin and binary values both read as off and on."""
@@ -90,6 +95,10 @@ def _from_json(path: Path, document: Any) -> Recording:
     reads = dimod.SampleSet.from_serializable(document)
     if reads.record.sample.shape != (document["num_rows"], document["num_variables"]):
         raise InputError(f"num_rows and num_variables disagree with the {reads.record.sample.shape} values in it")
+    return from_sampleset(path, reads)
+
+
+def from_sampleset(path: Path | str, reads: dimod.SampleSet) -> Recording:
     vectors = {name: reads.record[name] for name in _VECTORS if name in reads.record.dtype.names}
     energies = vectors["energy"]
     precision = np.finfo(energies.dtype if energies.dtype.kind == "f" else np.float64).eps

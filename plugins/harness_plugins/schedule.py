@@ -17,13 +17,13 @@ _NEGLIGIBLE = 1e-9  # of the largest ΔE
 _FAINT = 1e-3  # of the neighbours' couplings
 
 
-def _terrain(model: Model) -> kernels.Terrain:
-    return Landscape(model, descent="steepest").terrain
+def _descender(model: Model) -> kernels.Descender:
+    return Landscape(model, descent="steepest").descender
 
 
 def quench(model: Model, states: Array) -> Array:
     """The end of a default schedule: steepest descent, until no flip is downhill."""
-    return kernels.quench(_terrain(model), states)
+    return kernels.quench(_descender(model), states)
 
 
 def _followers(model: Model) -> Array:
@@ -41,10 +41,10 @@ def default_beta_range(model: Model) -> tuple[float, float]:
     """From a β at which the stiffest variable is still loose, to one that freezes all but the softest."""
     if not (model.linear.any() or model.couplings.any()):
         return 0.1, 1.0
-    terrain, count = _terrain(model), int(np.clip(2**16 // len(model), 2, 32))
+    descender, count = _descender(model), int(np.clip(2**16 // len(model), 2, 32))
     minima = quench(model, random_states(len(model), count, np.random.default_rng(0)))
-    costs = kernels.flip_costs(terrain.graph, minima)
-    costs[costs <= terrain.margin] = 0
+    costs = kernels.flip_costs(descender.graph, minima)
+    costs[costs <= descender.margin] = 0
     leading = costs[:, ~_followers(model)]
     if leading.any():
         costs = leading

@@ -22,7 +22,7 @@ def assert_agrees(model, rule, reads=30, starts=None):
     # Converted once, since whether a bias cancels to zero exactly depends on the order of the sum.
     model = model.with_vartype("BINARY")
     starts = np.random.default_rng(0).integers(2, size=(reads, len(model))) if starts is None else starts
-    ends, resolved = kernels.descend(Landscape(model, descent=rule).terrain, harness.pack(starts))
+    ends, resolved = kernels.descend(Landscape(model, descent=rule).descender, harness.pack(starts))
     twin = naive.Terrain(model, rule)
     found = list(zip(map(tuple, harness.unpack(ends, len(model)).tolist()), resolved.tolist(), strict=True))
     assert found == [twin.valley(start) for start in starts]
@@ -72,7 +72,7 @@ def test_a_crowded_plateau_agrees_with_the_twin():
 @given(st.integers(2, 12), st.sampled_from([0.2, 0.4]), SEEDS, VARTYPES, st.sampled_from([[-1, 1], [-1, 0, 0, 1]]))
 def test_valleys_are_the_closed_plateaus_of_brute_force(size, density, seed, vartype, values):
     model = random_model(size, density, seed, vartype, values)
-    ends, resolved = kernels.descend(Landscape(model).terrain, np.arange(2**size, dtype=np.uint64)[:, None])
+    ends, resolved = kernels.descend(Landscape(model).descender, np.arange(2**size, dtype=np.uint64)[:, None])
     twin, closed, met = naive.Terrain(model), set(), set()
     for state in itertools.product(*([0, 1] if margin else [0] for margin in twin.margin)):
         if state not in met and not twin.downhill(state).any():
@@ -96,7 +96,7 @@ def test_a_piece_is_explored_up_to_4096_states(teeth, resolved):
 def test_the_limit_is_on_a_piece_and_not_on_the_plateau():
     """Forty pairs, each with three flat states."""
     model = Model.from_arrays("BINARY", np.zeros(80), (range(0, 80, 2), range(1, 80, 2), np.ones(40)))
-    ends, resolved = kernels.descend(Landscape(model).terrain, harness.pack(np.eye(80)))
+    ends, resolved = kernels.descend(Landscape(model).descender, harness.pack(np.eye(80)))
     assert (resolved.all(), ends.any()) == (True, False)
 
 
@@ -104,18 +104,18 @@ def test_an_exit_one_flip_away_is_taken_beside_a_piece_that_is_too_large():
     bqm = comb(14).to_bqm()
     bqm.add_quadratic(15, 16, -2)
     bqm.add_linear(16, 1)
-    ends, _ = kernels.descend(Landscape(Model.from_bqm(bqm)).terrain, np.zeros((1, 1), np.uint64))
+    ends, _ = kernels.descend(Landscape(Model.from_bqm(bqm)).descender, np.zeros((1, 1), np.uint64))
     assert harness.unpack(ends, 17)[0, 15:].tolist() == [1, 1]
 
 
 def test_two_pieces_open_an_exit_that_neither_opens_alone():
     model = Model.from_arrays("BINARY", [0, 0, 3], ([0, 1], [2, 2], [-2, -2]))
-    assert kernels.descend(Landscape(model).terrain, np.zeros((1, 1), np.uint64))[0].tolist() == [[7]]
+    assert kernels.descend(Landscape(model).descender, np.zeros((1, 1), np.uint64))[0].tolist() == [[7]]
 
 
 def test_distant_domain_walls_meet():
     ring = Model.from_arrays("SPIN", np.zeros(900), (range(900), np.roll(range(900), 1), -np.ones(900)))
-    ends, resolved = kernels.descend(Landscape(ring).terrain, harness.pack(np.arange(900)[None] < 400))
+    ends, resolved = kernels.descend(Landscape(ring).descender, harness.pack(np.arange(900)[None] < 400))
     assert (resolved.all(), ring.energies(ends).tolist()) == (True, [-900])
 
 
@@ -132,19 +132,19 @@ def test_descent_commutes_with_every_gauge(model, seed):
     rng = np.random.default_rng(seed)
     signs, starts = rng.choice([-1, 1], len(model)), rng.choice([-1, 1], (40, len(model)))
     model = model.with_vartype("SPIN")
-    terrain = Landscape(model).terrain
-    plain, resolved = kernels.descend(terrain, harness.pack(starts))
-    gauged, also_resolved = kernels.descend(Landscape(in_gauge(model, signs)).terrain, harness.pack(starts * signs))
-    back = (gauged ^ harness.pack(-signs[None])) & terrain.active
+    descender = Landscape(model).descender
+    plain, resolved = kernels.descend(descender, harness.pack(starts))
+    gauged, also_resolved = kernels.descend(Landscape(in_gauge(model, signs)).descender, harness.pack(starts * signs))
+    back = (gauged ^ harness.pack(-signs[None])) & descender.active
     assert (resolved == also_resolved).all()
     assert (kernels.unique_rows(plain)[1] == kernels.unique_rows(gauged)[1]).all()
-    assert (kernels.descend(terrain, back)[0] == plain)[resolved].all()
+    assert (kernels.descend(descender, back)[0] == plain)[resolved].all()
     assert (back == plain)[~resolved].all()
 
 
 def test_tolerances_are_each_variables_own():
     model = Model.from_arrays("BINARY", [0.9e-6, 0.5e-6, 1e6], ([0], [1], [0.4e-6]), 1e9)
-    ends, resolved = kernels.descend(Landscape(model).terrain, np.arange(8, dtype=np.uint64)[:, None])
+    ends, resolved = kernels.descend(Landscape(model).descender, np.arange(8, dtype=np.uint64)[:, None])
     assert not ends.any()
     assert resolved.all()
 

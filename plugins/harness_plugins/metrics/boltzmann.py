@@ -11,7 +11,7 @@ import numpy as np
 
 import harness
 from harness import Array, Context, Job, Reads, Results, Row, report
-from harness.summary import number, spread, summarize
+from harness.report import number, spread, summarize
 from harness_plugins.metrics import exact
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def effective_beta(reads: Reads, seed: int) -> tuple[float, int]:
     values = harness.unpack(states, len(model), model.low).astype(np.float64)
     upper = sparse.csr_array((model.couplings, (model.rows, model.cols)), shape=(len(model),) * 2)
     costs = (values @ (upper + upper.T) + model.linear) * (1 + model.low - 2 * values)
-    margin = reads.landscape.terrain.margin
+    margin = reads.landscape.descender.margin
     uphill, downhill = (costs > margin).any(), (costs < -margin).any()
     if not (uphill and downhill):  # the likelihood has no maximum
         return math.inf if uphill else -math.inf if downhill else math.nan, int(counts.sum())

@@ -1,4 +1,4 @@
-"""`classification`: labels read from a sampler's reads of clamped test images (paper 1 figs 1 and 2)."""
+"""`classification`: labels read from a sampler's reads of clamped test images (El Yazizi et al., figs 1 and 2)."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import harness
 from harness import Context, InputError, Job, Landscape, Reads, Results, Row, report
-from harness.summary import percent, spread, summarize
-from harness_plugins.metrics.common import wilson
+from harness.report import percent, spread, summarize
+from harness_plugins.metrics.intervals import wilson
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ class Classification(harness.Metric):
             labels = read_labels(job.reads) | {"true_class": job.landscape.facts["true_class"]}
             job.unload()
             yield Row("predictions", job, **labels)
-            tests.setdefault((job.landscape.labels.get("epoch"), job.cell, job.repeat), []).append((job, labels))
+            tests.setdefault((job.landscape.labels.get("epoch"), job.sampler, job.repeat), []).append((job, labels))
         for test in tests.values():
             job = test[0][0]
             errors: dict[str, Any] = {}

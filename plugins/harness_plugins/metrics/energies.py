@@ -11,7 +11,7 @@ from pydantic import Field
 
 import harness
 from harness import Array, Context, Job, Results, Row, States, report
-from harness_plugins.metrics.common import ordered_pairs
+from harness_plugins.metrics.comparable import ordered_pairs
 
 
 def common_bins(groups: Sequence[Array], bins: int) -> Array:
@@ -37,7 +37,10 @@ def _binned(states: States, edges: Array) -> Array:
 
 
 class Energies(harness.Metric):
-    """Where in energy the shared and the missed valleys lie (paper 1 figs 7–10, paper 2 figs 2 and 6)."""
+    """Where in energy the shared and the missed valleys lie.
+
+    El Yazizi et al., figs 7–10; Koshka and Novotny, figs 2 and 6.
+    """
 
     name = "energies"
     scope = "landscape"

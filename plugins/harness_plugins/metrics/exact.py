@@ -83,11 +83,11 @@ def _in_pieces(function: Callable[..., Record], landscape: Landscape, bits: int,
 
 
 def _search(landscape: Landscape, steps: range) -> Record:
-    split = kernels.make_split(landscape.terrain, _enumerated(landscape))
+    split = kernels.make_split(landscape.descender, _enumerated(landscape))
     lowest, candidates = kernels.search(split, steps, _MINIMA // 16)
     if candidates is None:
         return {"lowest": lowest, "minima": None}
-    ends, resolved = kernels.descend(landscape.terrain, candidates)
+    ends, resolved = kernels.descend(landscape.descender, candidates)
     return {"lowest": lowest, "minima": candidates[resolved & (ends == candidates).all(axis=1)]}
 
 
@@ -119,7 +119,7 @@ def all_basins(landscape: Landscape, context: Context) -> Valleys:
 
 def _weigh(landscape: Landscape, steps: range) -> Record:
     model, enumerated = landscape.free, _enumerated(landscape)
-    split = kernels.make_split(landscape.terrain, enumerated)
+    split = kernels.make_split(landscape.descender, enumerated)
     log_z, sums = kernels.weigh(split, steps)
     column = np.argsort(split.variables)[-len(model) :]
     ends = column[model.rows], column[model.cols]

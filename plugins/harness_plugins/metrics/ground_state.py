@@ -11,9 +11,9 @@ import numpy as np
 
 import harness
 from harness import Array, Context, Job, Landscape, Results, Row, States, kernels, report
-from harness.summary import number, percent, spread, summarize
+from harness.report import number, percent, spread, summarize
 from harness_plugins.metrics import exact
-from harness_plugins.metrics.common import bounds_over_calls, wilson
+from harness_plugins.metrics.intervals import bounds_over_calls, wilson
 
 _NEAR = 1e-3  # of a given energy; a miss by less is pointed out
 
@@ -43,7 +43,7 @@ class _Ground:
 
 def _gaps(landscape: Landscape, states: Array, base: Array) -> Array:
     """The whole model's tolerance only shortlists: a large term that two states share must not hide a small gap."""
-    return kernels.energy_gaps(landscape.terrain.graph, landscape.terrain.margin, states, base)
+    return kernels.energy_gaps(landscape.descender.graph, landscape.descender.margin, states, base)
 
 
 def _lowest(landscape: Landscape, groups: list[States]) -> _Ground:
@@ -69,7 +69,7 @@ def is_rounded(given: float, energy: float) -> bool:
 
 
 class GroundState(harness.Metric):
-    """P_GS (paper 1 eq. 12) before and after descent, and the time to solution."""
+    """P_GS (El Yazizi et al., eq. 12) before and after descent, and the time to solution."""
 
     name = "ground_state"
     scope = "landscape"
@@ -116,7 +116,7 @@ class GroundState(harness.Metric):
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         ground, energy, source = self._ground(jobs, context)
-        machines = {machine for job in jobs for machine in (job.notes["machine"] or "").split("; ") if machine}
+        machines = {machine for job in jobs for machine in (job.stats["machine"] or "").split("; ") if machine}
         if len(machines) > 1:
             context.note(
                 f"Times come from unlike machines ({'; '.join(sorted(machines))}); jobs.csv says which. "
@@ -126,7 +126,7 @@ class GroundState(harness.Metric):
             reads = job.reads
             trials, hits = reads.total + reads.discarded, ground.hits(reads)
             low, high = wilson(hits, trials)
-            if job.cell.plugin.drifts:
+            if job.drifts:
                 calls = np.array([(ground.hits(call), call.total + call.discarded) for call in job.calls()])
                 low, high = bounds_over_calls(*calls.T)
             seconds = math.nan if reads.seconds is None else reads.seconds
@@ -157,7 +157,7 @@ class GroundState(harness.Metric):
             {
                 "ground": lambda rows: f"{rows.e_ground.iloc[0]:.7g} {rows.source.iloc[0].replace('_', ' ')}",
                 "p_gs": lambda rows: spread(rows.p_gs, percent),
-                "descended": lambda rows: "≥ " * bool(rows.unresolved.any()) + spread(rows.p_gs_relaxed, percent),
+                "descended": lambda rows: ("≥ " if rows.unresolved.any() else "") + spread(rows.p_gs_relaxed, percent),
                 "tts99 (s)": lambda rows: number(rows.tts99.median(), 2),
                 "clock": lambda rows: "; ".join(rows.clock.dropna().unique()) if "clock" in rows else "",
             },

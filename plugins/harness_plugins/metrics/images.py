@@ -1,4 +1,4 @@
-"""`images`: generated and reconstructed images (paper 1 fig. 3)."""
+"""`images`: generated and reconstructed images (El Yazizi et al., fig. 3)."""
 
 from __future__ import annotations
 

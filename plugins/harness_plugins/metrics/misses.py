@@ -10,8 +10,8 @@ import numpy as np
 
 import harness
 from harness import Array, Context, Job, Results, Row, Summary, Valleys, report
-from harness.summary import SHOWN_ROWS, groups, percent
-from harness_plugins.metrics.common import why_unusable
+from harness.report import SHOWN_ROWS, groups, percent
+from harness_plugins.metrics.comparable import why_unusable
 from harness_plugins.metrics.null import controls
 from harness_plugins.metrics.self_miss import Baseline, Pool
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FALSE_DISCOVERIES = 0.05
 _MATRIX_SAMPLERS = 6
 _COLUMNS = ("n_lv", "n_missed", "missed", *Baseline._fields, "missed_reads", "missed_null", "p_value")
+_DEPENDENT = "the two share reads, or one starts from the other, so no baseline applies"
 _BASELINE = "missed by itself"
 
 
@@ -29,25 +30,31 @@ def _hits_in(own: Valleys, other: Valleys) -> Array:
     return np.append(other.counts, 0)[own.rows_in(other)]
 
 
-def compare(first: Job, second: Job, pools: Mapping[str, Pool], context: Context) -> list[dict[str, Any]]:
-    """The values for `first` against `second`, then the reverse. `pools` has each sampler's repeats."""
+def compare(first: Job, second: Job, pools: Mapping[Job, Pool], context: Context) -> list[dict[str, Any]]:
+    """The values for `first` against `second`, then the reverse. `pools` has each job's independent repeats."""
     if (first.seed, first.sampler) > (second.seed, second.sampler):  # so that names do not change the deals
         return compare(second, first, pools, context)[::-1]
     jobs, reason = (first, second), why_unusable(first, second)
-    values = [dict.fromkeys(_COLUMNS) | {"unresolved": job.valleys.unresolved_share, "note": reason} for job in jobs]
+    values: list[dict[str, Any]] = [
+        dict.fromkeys(_COLUMNS) | {"unresolved": job.valleys.unresolved_share, "note": reason} for job in jobs
+    ]
     if reason is not None:
         return values
     sides = first.valleys.certain, second.valleys.certain
     theirs = _hits_in(*sides), _hits_in(*sides[::-1])
+    for value, side, hits in zip(values, sides, theirs, strict=True):
+        only = side.counts[hits == 0]
+        value.update(n_lv=len(side), n_missed=len(only), missed=len(only) / len(side))
+        value["missed_reads"] = only.sum() / side.total
+    if first.depends_on(second):
+        return [value | {"note": _DEPENDENT} for value in values]
     pooled = np.concatenate([sides[0].counts + theirs[0], sides[1].counts[theirs[1] == 0]])
-    missed = float(np.mean(theirs[0] == 0)), float(np.mean(theirs[1] == 0))
+    missed = values[0]["missed"], values[1]["missed"]
     nulls = controls(pooled, (sides[0].total, sides[1].total), missed, context.seed(first.seed, second.seed))
-    for index, (job, side) in enumerate(zip(jobs, sides, strict=True)):
-        only = side.counts[theirs[index] == 0]
-        values[index].update(n_lv=len(side), n_missed=len(only), missed=missed[index], **nulls[index]._asdict())
-        values[index]["missed_reads"] = only.sum() / side.total
-        if baseline := pools[job.sampler].baseline(job.valleys, theirs[index], jobs[1 - index].valleys):
-            values[index].update(baseline._asdict())
+    for value, job, other, hits, null in zip(values, jobs, jobs[::-1], theirs, nulls, strict=True):
+        value.update(null._asdict())
+        if baseline := pools[job].baseline(job.valleys, hits, other.valleys):
+            value.update(baseline._asdict())
     return values
 
 
@@ -66,7 +73,8 @@ def _beside_baseline(rows: pd.DataFrame) -> str:
     if rows.missed.isna().all():
         return "–"
     mean, sd, own = 100 * rows.missed.mean(), 100 * rows.missed.std(), 100 * rows.missed_self.mean()
-    return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({'–' if np.isnan(own) else _whole(own)})"
+    baseline = "dep." if (rows.note == _DEPENDENT).all() else "–" if np.isnan(own) else _whole(own)
+    return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({baseline})"
 
 
 def _widest_excess(results: Results, rows: pd.DataFrame) -> Iterator[str]:
@@ -90,14 +98,17 @@ class Misses(harness.Metric):
     thread_safe = True
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
-        repeats = itertools.groupby(jobs, lambda job: job.sampler)
-        pools = {sampler: Pool([job.valleys for job in group]) for sampler, group in repeats}
+        pools: dict[Job, Pool] = {}
+        for _, group in itertools.groupby(jobs, lambda job: job.sampler):
+            repeats = list(group)
+            for independent in [[job] for job in repeats] if repeats[0].depends_on(repeats[-1]) else [repeats]:
+                pools |= dict.fromkeys(independent, Pool([job.valleys for job in independent]))
         for first, second in harness.pairs(jobs):
             forward, backward = compare(first, second, pools, context)
             yield Row("misses", first, other=second, **forward)
             yield Row("misses", second, other=first, **backward)
         for first, second in itertools.pairwise(jobs):
-            if first.cell is second.cell:
+            if first.sampler == second.sampler:
                 forward, _ = compare(first, second, pools, context)
                 yield Row("self_misses", first, other_repeat=second.repeat, **forward)
 
@@ -107,9 +118,11 @@ class Misses(harness.Metric):
         table = _table(results)
         title = "Percent of a sampler's valleys missed by another (column): mean±sd (by itself)"
         footnote = "In brackets: what as many more reads of the row's own sampler would miss."
-        if table.note.notna().any():
+        if table.missed.isna().any():
             footnote += " A dash: too few reads are resolved."
-        if (table.missed.notna() & table.missed_self.isna()).any():
+        if (table.note == _DEPENDENT).any():
+            footnote += " (dep.): the two share reads or starts."
+        if (table.note.isna() & table.missed_self.isna()).any():
             footnote += " (–): it has too few reads to tell; add repeats."
         others = [name for name in results.samplers if name in set(table.other)]
         if len(others) > _MATRIX_SAMPLERS:

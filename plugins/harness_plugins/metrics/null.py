@@ -1,5 +1,6 @@
 """The control for miss rates: pool two samplers' reads, and deal them again at the same sizes."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -40,6 +41,31 @@ def _normal(hits: Array, valleys: Array, whole: Array, touched: Array, share: fl
     return max(1 / (DEALS + 1), math.erfc(-mean / math.sqrt(2 * variance)) / 2)
 
 
+def _dealt_rates(hits: Array, valleys: Array, rare: Array, picked: int, seed: int) -> tuple[Array, Array]:
+    """In each deal: the miss rate of the side that picks `picked` of the pooled reads, and of the other side.
+
+    Only the reads of `rare` valleys are dealt one by one. Valleys with a single hit are dealt in bulk, and those
+    too large ever to be missed are only counted.
+    """
+    rng, pooled = np.random.default_rng(seed), int(valleys @ hits)
+
+    def hypergeometric(good: int, others: int, picks: Array | int) -> Array:
+        if max(good, others) >= 10**9:  # NumPy's limit
+            return rng.binomial(picks, good / (good + others), DEALS).clip(max=good)
+        return rng.hypergeometric(good, others, picks, DEALS)
+
+    singles, rare_valleys = int(valleys[hits == 1].sum()), int(valleys[rare].sum())
+    rare_reads, large = int(valleys[rare] @ hits[rare]), int(valleys.sum()) - singles - rare_valleys
+    picked_singles = hypergeometric(singles, pooled - singles, picked)
+    picked_rare = hypergeometric(rare_reads, pooled - singles - rare_reads, picked - picked_singles)
+    wholly, partly = kernels.deal(np.repeat(hits[rare], valleys[rare]), picked_rare, seed)
+    left_singles = singles - picked_singles
+    return (
+        (picked_singles + wholly) / (picked_singles + partly + large),
+        (left_singles + rare_valleys - partly) / (left_singles + rare_valleys - wholly + large),
+    )
+
+
 def controls(
     pooled_hits: Array, sizes: tuple[int, int], missed: tuple[float, float], seed: int, *, always_deal: bool = False
 ) -> list[Control]:
@@ -47,34 +73,21 @@ def controls(
     hits, valleys = np.unique(pooled_hits, return_counts=True)
     pooled = sum(sizes)
     whole = [all_dealt_to(hits, size, pooled) for size in sizes]
-    nulls = [float(valleys @ whole[side] / (valleys @ (1 - whole[1 - side]))) for side in (0, 1)]
-
-    # Singletons are dealt in bulk, and valleys too large ever to be missed are only counted.
     rare = (hits > 1) & (whole[0] + whole[1] > _NEGLIGIBLE)
-    singles, contested = int(valleys[hits == 1].sum()), int(valleys[rare] @ hits[rare])
-    sure, small = int(valleys.sum() - valleys[rare].sum()) - singles, int(sizes[1] < sizes[0])
-    p_values: list[float | None] = [1.0 if rate == 0 else None for rate in missed]
-    if contested * sizes[small] / pooled > _QUICK_PICKS and not always_deal:
-        for side in (0, 1):
-            p_values[side] = p_values[side] or _normal(
-                hits, valleys, whole[side], 1 - whole[1 - side], sizes[side] / pooled, missed[side]
-            )
-    if None in p_values:
-        rng = np.random.default_rng(seed)
+    slow_to_deal = valleys[rare] @ hits[rare] * min(sizes) / pooled > _QUICK_PICKS
 
-        def dealt(good: int, others: int, picks: Array | int) -> Array:
-            if max(good, others) >= 10**9:  # NumPy's limit
-                return rng.binomial(picks, good / (good + others), DEALS).clip(max=good)
-            return rng.hypergeometric(good, others, picks, DEALS)
+    @functools.cache
+    def dealt() -> tuple[Array, Array]:
+        smaller, larger = _dealt_rates(hits, valleys, rare, min(sizes), seed)
+        return (smaller, larger) if sizes[0] <= sizes[1] else (larger, smaller)
 
-        alone = dealt(singles, pooled - singles, sizes[small])
-        picks = dealt(contested, pooled - singles - contested, sizes[small] - alone)
-        all_of, any_of = kernels.deal(np.repeat(hits[rare], valleys[rare]), picks, seed)
-        count = valleys[rare].sum()
-        rates = {
-            small: (alone + all_of) / (alone + any_of + sure),
-            1 - small: (singles - alone + count - any_of) / (singles - alone + count - all_of + sure),
-        }
-        for side in (0, 1):
-            p_values[side] = p_values[side] or (1 + int((rates[side] >= missed[side]).sum())) / (1 + DEALS)
-    return [Control(null, p_value or 1.0) for null, p_value in zip(nulls, p_values, strict=True)]
+    def control(side: int) -> Control:
+        touched = 1 - whole[1 - side]
+        p_value = 1.0 if missed[side] == 0 else None
+        if p_value is None and slow_to_deal and not always_deal:
+            p_value = _normal(hits, valleys, whole[side], touched, sizes[side] / pooled, missed[side])
+        if p_value is None:
+            p_value = (1 + int((dealt()[side] >= missed[side]).sum())) / (1 + DEALS)
+        return Control(float(valleys @ whole[side] / (valleys @ touched)), p_value)
+
+    return [control(0), control(1)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness import Array, Valleys, kernels
-from harness_plugins.metrics.common import Z95
+from harness_plugins.metrics.intervals import Z95
 from harness_plugins.metrics.null import all_dealt_to
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 import harness
 from harness import Array, Context, Job, Results, Row, kernels, report
-from harness.summary import number, percent, spread, summarize
+from harness.report import number, percent, spread, summarize
 from harness_plugins.metrics import exact
-from harness_plugins.metrics.common import why_unusable
+from harness_plugins.metrics.comparable import why_unusable
 from harness_plugins.metrics.null import all_dealt_to
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def rarefaction(hits: Array) -> tuple[list[int], list[float]]:
 
 
 def _count(rows: pd.DataFrame) -> str:
-    return "≤ " * bool(rows.unresolved.any()) + spread(rows.n_lv)
+    return f"≤ {spread(rows.n_lv)}" if rows.unresolved.any() else spread(rows.n_lv)
 
 
 class ValleyCounts(exact.EnumeratingMetric):
@@ -68,7 +68,7 @@ class ValleyCounts(exact.EnumeratingMetric):
         for name in ("coverage", "recall", "unresolved"):
             if name in table and table[name].any():
                 columns[name] = lambda rows, name=name: spread(rows[name], percent)
-        footnote = "≤ marks an upper bound: unresolved reads may share a valley." * bool(table.unresolved.any())
+        footnote = "≤ marks an upper bound: unresolved reads may share a valley." if table.unresolved.any() else ""
         yield from summarize(results, "valleys", "Valleys found (mean ± sd over repeats)", columns, footnote)
 
     def findings(self, results: Results) -> Iterator[str]:
@@ -77,7 +77,9 @@ class ValleyCounts(exact.EnumeratingMetric):
             means = rows.groupby("sampler", sort=False)[["n_lv", "reads", "coverage", "unresolved"]].mean()
             where, bounded = report.place(problem, rows), means.unresolved > 0
             if bounded.any():
-                whose = ", ".join(map(results.shown, means.index[bounded][:5])) + ", …" * bool(bounded.sum() > 5)
+                whose = ", ".join(map(results.shown, means.index[bounded][:5]))
+                if bounded.sum() > 5:
+                    whose += ", …"
                 yield (
                     f"On {where}, the valley counts of {whose} are only upper bounds, and are not ranked: "
                     f"up to {percent(means.unresolved.max())} of the reads stop on plateaus too large to explore."
@@ -89,7 +91,7 @@ class ValleyCounts(exact.EnumeratingMetric):
             if len(counts) == 1:
                 yield f"Valleys on {where}: {counts[0]}."
             elif counts:
-                among = ", among the other samplers" * bool(bounded.any())
+                among = ", among the other samplers" if bounded.any() else ""
                 yield f"Most valleys on {where}{among}: {counts[-1]}. Fewest: {counts[0]}."
             if len(coverage := means.coverage.dropna()):
                 yield (
@@ -105,7 +107,7 @@ class ValleyCounts(exact.EnumeratingMetric):
     def figures(self, results: Results) -> Iterator[report.Chart]:
         if "valleys" in results.tables:
             table = results.table("valleys")
-            bound = " (upper bounds: some reads are unresolved)" * bool(table.unresolved.any())
+            bound = " (upper bounds: some reads are unresolved)" if table.unresolved.any() else ""
             wide = bool(table.n_lv.max() > 1000 * max(1, table.n_lv.min()))
             yield from report.curves(results, "valleys", "n_lv", f"Valleys found{bound}", "valleys", log=wide)
         yield from report.profiles(

@@ -1,10 +1,11 @@
 """The physical problem: a landscape spread over an embedding, and reads brought back from it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from harness import Array, InputError, Landscape, Reads, Record, pack
+from harness import Array, InputError, Landscape, Model, Reads, Record, pack
 from harness_plugins.qpu.device import Device
 
 CLAMP_FIELD = 4.0
@@ -56,6 +57,23 @@ class Program:
         )
 
 
+class _Terms(NamedTuple):
+    """Programmed values are `scaled` / scale + `fixed`."""
+
+    scaled: Array
+    fixed: Array
+
+
+def _shares(model: Model, ends: Array) -> Array:
+    """For each coupler between these variables: their coupling, split evenly between its couplers; or 0."""
+    wanted, size = np.sort(ends, axis=1) @ [len(model), 1], len(model)
+    # The last entry stands for pairs of variables that have no coupling.
+    pairs = np.append(model.rows.astype(np.int64) * size + model.cols, size * size)
+    edge = np.searchsorted(pairs, wanted)
+    edge[pairs[edge] != wanted] = len(pairs) - 1
+    return np.append(model.couplings, 0)[edge] / np.bincount(edge)[edge]
+
+
 class Layout:
     """A landscape on an embedding, before a scale is chosen."""
 
@@ -64,31 +82,28 @@ class Layout:
         present = (landscape.held == 0) | (not eliminate)
         used = present[embedding["owner"]]
         self.qubits, self.owner = embedding["qubits"][used], embedding["owner"][used]
-        variable, size = (np.cumsum(present) - 1)[self.owner], len(model)
-        inside = used[embedding["couplers"]].all(axis=1)
-        couplers = (np.cumsum(used) - 1)[embedding["couplers"][inside]]
-        ends = np.sort(variable[couplers], axis=1)
-        # The last entry stands for pairs of variables that have no coupling.
-        pairs, wanted = np.append(model.rows.astype(np.int64) * size + model.cols, size * size), ends @ [size, 1]
-        edge = np.searchsorted(pairs, wanted)
-        carries, chain = pairs[edge] == wanted, ends[:, 0] == ends[:, 1]
-        shares = np.append(model.couplings, 0) / np.maximum(1, np.bincount(edge[carries], minlength=len(pairs)))
-        keep = carries | chain
-        self.couplers, self.groups = couplers[keep], embedding["groups"][inside][keep]
-        clamp = landscape.held[self.owner]
-        # Each of h and J is a part that the scale divides, plus a part that it does not.
-        self.h = np.where(clamp, 0, (model.linear / np.bincount(variable))[variable]), -CLAMP_FIELD * clamp
-        self.j = np.where(carries, shares[edge], 0)[keep], -chain_strength * chain[keep]
-        torque = _TORQUE * np.sqrt(2 * np.sum(model.couplings**2) / size)
-        self.scale_for_chains = float(torque / chain_strength) if chain.any() else 0.0
+        variable = (np.cumsum(present) - 1)[self.owner]  # each qubit's position in `model`
+        clamp, bias_shares = landscape.held[self.owner], (model.linear / np.bincount(variable))[variable]
+        self.h = _Terms(np.where(clamp, 0, bias_shares), -CLAMP_FIELD * clamp)
 
-    def _bounds(self, device: Device, gauge: Array) -> list[tuple[str, tuple[Array, Array], tuple[float, float]]]:
+        between_used = used[embedding["couplers"]].all(axis=1)
+        couplers = (np.cumsum(used) - 1)[embedding["couplers"][between_used]]
+        ends = variable[couplers]
+        shares, in_chain = _shares(model, ends), ends[:, 0] == ends[:, 1]
+        needed = (shares != 0) | in_chain
+        self.couplers, self.groups = couplers[needed], embedding["groups"][between_used][needed]
+        self.j = _Terms(shares[needed], -chain_strength * in_chain[needed])
+
+        torque = _TORQUE * np.sqrt(2 * np.sum(model.couplings**2) / len(model))
+        self.scale_for_chains = float(torque / chain_strength) if in_chain.any() else 0.0
+
+    def _bounds(self, device: Device, gauge: Array) -> list[tuple[str, _Terms, tuple[float, float]]]:
         signs = gauge[self.couplers].prod(axis=1)
-        j = self.j[0] * signs, self.j[1] * signs
+        j = _Terms(self.j.scaled * signs, self.j.fixed * signs)
         slots = (2 * self.couplers + self.groups).ravel()
-        summed = np.bincount(slots, np.repeat(j[0], 2)), np.bincount(slots, np.repeat(j[1], 2))
+        summed = _Terms(*(np.bincount(slots, np.repeat(part, 2)) for part in j))
         return [
-            ("h", (self.h[0] * gauge, self.h[1] * gauge), device.limits("h_range")),
+            ("h", _Terms(self.h.scaled * gauge, self.h.fixed * gauge), device.limits("h_range")),
             ("J", j, device.limits("extended_j_range", "j_range")),
             ("summed J", summed, device.limits("per_group_coupling_range", "per_qubit_coupling_range")),
         ]
@@ -109,5 +124,5 @@ class Layout:
         return float(scale)
 
     def program(self, scale: float) -> Program:
-        h, j = self.h[0] / scale + self.h[1], self.j[0] / scale + self.j[1]
+        h, j = self.h.scaled / scale + self.h.fixed, self.j.scaled / scale + self.j.fixed
         return Program(self.qubits, self.owner, h, self.couplers, j, np.ones(len(h), np.int8))

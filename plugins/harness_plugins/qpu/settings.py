@@ -38,6 +38,9 @@ class Simulation(harness.Settings):
 
 
 class QpuSampler(harness.Sampler):
+    hardware = True
+    axis_titles = {"anneal_time": "anneal time (µs)"}
+
     solver: str | None = None
     """A solver's name, or `name;graph_id=…`. By default your Ocean configuration's choice."""
     anneal_time: float | None = Field(None, gt=0)
@@ -76,6 +79,9 @@ class QpuSampler(harness.Sampler):
                 )
         return self
 
+    def holds_clamps(self) -> bool:
+        return self.clamp == "eliminate"
+
     def schedule(self, device: Device) -> list[tuple[float, float]]:
         """The anneal's [µs, s] points, checked against the solver's limits."""
         points = self.anneal_schedule or [(0, 0), (self.anneal_time or device.properties["default_annealing_time"], 1)]
@@ -89,13 +95,12 @@ class QpuSampler(harness.Sampler):
             raise InputError(f"anneal_schedule: on {device.name}, s rises by at most {1 / shortest:g} in a µs")
         return points
 
-    def spans(self, reads: range, qubits: int, seed: int) -> Iterator[tuple[range, Array]]:
-        """Split some of the job's reads by gauge."""
+    def spans(self, reads: range, qubits: int, seed: int, whole: range) -> Iterator[tuple[range, Array]]:
+        """Split some reads by gauge. The gauges share the `whole` range."""
         count = max(1, self.gauges)
-        for index in range(count):
-            span = range(
-                max(reads.start, index * self.reads // count), min(reads.stop, (index + 1) * self.reads // count)
-            )
+        for turn in range(count):
+            start, stop = (whole.start + edge * len(whole) // count for edge in (turn, turn + 1))
+            span, index = range(max(reads.start, start), min(reads.stop, stop)), (whole.start + turn) % count
             if span:
                 # Not NumPy's generator, whose streams may change: a call's label hashes its gauge.
                 octets = np.frombuffer(hashlib.shake_128(f"{seed} {index}".encode()).digest(qubits), np.uint8)
@@ -106,7 +111,8 @@ class QpuSampler(harness.Sampler):
     ) -> tuple[Program, float]:
         """The physical problem and its scale, or `InputError` if it cannot be programmed."""
         layout = Layout(landscape, embedding, self.clamp == "eliminate", self.chain_strength)
-        gauges = [gauge for _, gauge in self.spans(range(self.reads), len(layout.qubits), seed)]
+        every = range(max(1, self.gauges))
+        gauges = [gauge for _, gauge in self.spans(every, len(layout.qubits), seed, every)]
         least = layout.smallest_scale(device, gauges)
         scale = scale or self.scale or max(least * _HEADROOM, layout.scale_for_chains) or 1.0
         if scale < least:

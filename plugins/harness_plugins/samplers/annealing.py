@@ -19,7 +19,18 @@ Sweeps = Annotated[int, Field(ge=1, le=limits.SWEEPS)]
 BetaRange = tuple[PositiveFloat, PositiveFloat]
 
 
-class Annealing(harness.Sampler):
+class _Annealer(harness.ChainedSampler):
+    beta_range: BetaRange | None = None
+
+    def prepare(self, landscape: Landscape, context: harness.Context) -> None:
+        if self.after and self.beta_range is None:
+            context.note(
+                f"'{self.name}' after '{self.after}': the default schedule begins hot, and forgets most of a start. "
+                "To stay near it, give a colder beta_range."
+            )
+
+
+class Annealing(_Annealer):
     """Vectorised simulated annealing: Metropolis sweeps from random states, with β rising geometrically."""
 
     name = "sa"
@@ -40,21 +51,21 @@ class Annealing(harness.Sampler):
         parts = []
         for turn, sweeps in enumerate(rotation):
             # Read r is number r // len(rotation) of the reads that have its turn.
-            first, stop, total = (
-                len(range(turn, end, len(rotation))) for end in (request.first, request.indices.stop, self.reads)
-            )
-            if stop > first:
-                betas, seed = schedule.spaced(beta_range, sweeps), harness.seed_from(request.stream, turn)
-                parts.append(
-                    chains.chains_of(model).run(betas, seed, range(first, stop), max(total, 1), heat_bath=False)
-                )
+            reads = range(*(len(range(turn, end, len(rotation))) for end in (request.first, request.indices.stop)))
+            if not reads:
+                continue
+            starts = request.packed_starts
+            if starts is not None:
+                starts = chains.by_index(starts[(turn - request.first) % len(rotation) :: len(rotation)], reads)
+            betas, seed = schedule.spaced(beta_range, sweeps), harness.seed_from(request.stream, turn)
+            parts.append(chains.chains_of(model).run(betas, seed, reads, len(reads), heat_bath=False, starts=starts))
         states = np.concatenate(parts)
         if self.beta_range is None:
             states = schedule.quench(model, states)
         return request.packed(states, beta_hot=beta_range[0], beta_cold=beta_range[1])
 
 
-class Neal(harness.Sampler):
+class Neal(_Annealer):
     """D-Wave's simulated annealer, `dwave.samplers.SimulatedAnnealingSampler`."""
 
     name = "neal"
@@ -71,7 +82,7 @@ class Neal(harness.Sampler):
         # Each call first spends about a µs on each coupling, which must stay a small share of its time.
         seconds_per_read = self.sweeps * (10e-9 * len(model) + 0.1e-9 * len(model.couplings))
         worth_a_call = int(min(15e-6 * len(model.couplings) / seconds_per_read, 2**28 / len(model)))
-        return max(16, chains.chunk_size(model, self.sweeps) // 8, worth_a_call)
+        return chains.round_size(max(chains.chunk_size(model, self.sweeps) / 5, 2 * worth_a_call))
 
     def warm_up(self, request: Request) -> None:
         importlib.import_module("dwave.samplers")
@@ -79,8 +90,14 @@ class Neal(harness.Sampler):
     def sample(self, request: Request) -> dimod.SampleSet:
         from dwave.samplers import SimulatedAnnealingSampler
 
+        starts = request.starts
         reads = SimulatedAnnealingSampler().sample(
-            request.bqm, self.beta_range, num_reads=request.reads, num_sweeps=self.sweeps, seed=request.seed
+            request.bqm,
+            self.beta_range,
+            num_reads=request.reads,
+            num_sweeps=self.sweeps,
+            seed=request.seed,
+            initial_states=None if starts is None else (starts, list(request.model.variables)),
         )
         reads.info["beta_hot"], reads.info["beta_cold"] = reads.info.pop("beta_range")
         return reads

@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import pkgutil
 import sys
-from typing import TYPE_CHECKING, Any, Literal, Self
+import uuid
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 import harness
 from harness import Request, describe, suggest
+from harness_plugins.samplers.offline import offline, refuse_cloud_class, refuse_cloud_sampler
 
-if TYPE_CHECKING:
-    import dimod
-
-_CLOUD = ("dwave.system.samplers", "dwave.cloud", "hybrid.")
-_SOUND_BATCHES = ("dimod.", "dwave.", "harness_plugins.")
+_SOUND_BATCHES = ("dimod.", "dwave.", "harness_plugins.", "harness.")
 _RESERVED = {"seed": "the harness derives seeds from the suite's seed", "num_reads": "set reads instead"}
-_SPENDS = "would spend QPU time outside qpu_budget; use plugin = 'dwave'"
-
-
-def _no_cloud() -> contextlib.AbstractContextManager[Any]:
-    """Also stop a class that builds one of Ocean's cloud samplers inside itself."""
-    from unittest import mock
-
-    if "dwave.cloud" not in sys.modules:
-        return contextlib.nullcontext()
-    return mock.patch("dwave.cloud.client.base.Client.__init__", side_effect=harness.InputError(f"it {_SPENDS}"))
 
 
 def _accepted(sampler: Any) -> set[str]:
@@ -38,7 +25,7 @@ def _accepted(sampler: Any) -> set[str]:
     return keywords | set(getattr(sampler, "parameters", None) or ())
 
 
-class AnyDimod(harness.Sampler):
+class AnyDimod(harness.ChainedSampler):
     """Any local dimod sampler, with no code."""
 
     name = "dimod"
@@ -54,20 +41,25 @@ class AnyDimod(harness.Sampler):
     """One seeded call for each read, or for each chunk. Some samplers reuse a seed for all the reads of a
     call, so the default is `read`, except for Ocean's own samplers."""
 
-    def _build(self) -> Any:
+    @functools.cached_property
+    def _class(self) -> type:
+        """It stays with the plugin, so that a class from a script or a notebook reaches the workers."""
         try:
             cls = pkgutil.resolve_name(self.sampler_class)
         except Exception as error:
             raise ValueError(f"class: '{self.sampler_class}' cannot be imported ({describe(error)})") from None
         if not (isinstance(cls, type) and hasattr(cls, "sample")):
             raise ValueError(f"class: '{self.sampler_class}' is not a class with a sample method")
-        if any(base.__module__.startswith(_CLOUD) for base in cls.__mro__):
-            raise ValueError(f"class: {cls.__name__} {_SPENDS}")
+        return cls
+
+    def _build(self) -> Any:
+        cls = self._class
         try:
-            with _no_cloud():
+            refuse_cloud_class(cls)
+            with offline(cls):
                 return cls(**self.init)
         except Exception as error:
-            raise ValueError(f"class: {cls.__name__} cannot be constructed: {describe(error)}") from None
+            raise ValueError(f"class: {cls.__name__} cannot be used: {describe(error)}") from None
 
     @model_validator(mode="after")
     def _known_params(self) -> Self:
@@ -75,14 +67,22 @@ class AnyDimod(harness.Sampler):
         for key in self.params:
             if key in _RESERVED:
                 raise ValueError(f"params.{key}: {_RESERVED[key]}")
+            if key == "initial_states" and self.after:
+                raise ValueError("params.initial_states: set it or after, not both")
             if key not in accepted:
                 raise ValueError(f"params.{key}: {self.sampler_class} has no such parameter; {suggest(key, accepted)}")
         return self
 
     @functools.cached_property
     def _wrapped_code(self) -> str:
-        bases = pkgutil.resolve_name(self.sampler_class).__mro__
-        return harness.fingerprint(sys.modules[base.__module__] for base in bases if base.__module__ in sys.modules)
+        bases = self._class.__mro__
+        modules = [sys.modules[base.__module__] for base in bases if base.__module__ in sys.modules]
+        if any(module.__name__ == "__main__" and not hasattr(module, "__file__") for module in modules):
+            return uuid.uuid4().hex  # a notebook's class has no file that would show an edit
+        return harness.fingerprint(modules)
+
+    def takes_starts(self) -> bool:
+        return "initial_states" in _accepted(self._build())
 
     def code(self) -> list[str]:
         return [*super().code(), self._wrapped_code]
@@ -92,25 +92,49 @@ class AnyDimod(harness.Sampler):
         return max(1000, 10 * len(landscape.free.couplings) // len(landscape.free))
 
     def warm_up(self, request: Request) -> None:
-        self._build()
+        with offline(type(self._build())):
+            pass
 
     def sample(self, request: Request) -> harness.Reads:
         sampler = self._build()
         accepted, origin = _accepted(sampler), type(sampler).__module__
         seeding = self.seeding or ("chunk" if origin.startswith(_SOUND_BATCHES) else "read")
         batch = request.reads if "num_reads" in accepted and ("seed" not in accepted or seeding == "chunk") else 1
-        bqm, parts = request.bqm, []
-        for first in request.indices[::batch]:
-            ours = {
-                key: value
-                for key, value in {"num_reads": batch, "seed": request.seed_of(first)}.items()
-                if key in accepted
-            }
-            with _no_cloud():
-                reads: dimod.SampleSet = sampler.sample(bqm, **self.params, **ours)
+        bqm, starts, parts = request.bqm, request.starts, []
+        for row in range(0, request.reads, batch):
+            offered = {"num_reads": batch, "seed": request.seed_of(request.first + row)}
+            ours: dict[str, Any] = {key: value for key, value in offered.items() if key in accepted}
+            if starts is not None:
+                ours["initial_states"] = starts[row : row + batch], list(request.model.variables)
+            with offline(type(sampler)):
+                reads = sampler.sample(bqm, **self.params, **ours)
+                getattr(reads, "record", None)  # a promise may do its work only now
             if batch == 1:
                 reads.info.clear()  # a thousand calls' notes would swamp the manifest
             if origin == "dwave.system.testing":
                 reads.info["simulated"] = True
             parts.append(harness.admit(request.landscape, reads, batch))
         return harness.Reads.merge(request.landscape, parts)
+
+
+class GivenDimod(AnyDimod):
+    """A dimod sampler that was handed to `compare` as an object."""
+
+    on_driver = True
+
+    instance: Any = Field(exclude=True)
+    called: str
+    """Its name in the comparison, which tells it from other objects of its class."""
+
+    @classmethod
+    def of(cls, name: str, instance: Any, reads: int) -> Self:
+        refuse_cloud_sampler(instance)
+        path = f"{type(instance).__module__}:{type(instance).__qualname__}"
+        return cls.model_validate({"class": path, "instance": instance, "called": name, "reads": reads})
+
+    def _build(self) -> Any:
+        return self.instance
+
+    @functools.cached_property
+    def _wrapped_code(self) -> str:
+        return uuid.uuid4().hex  # nothing shows whether an object has changed, so its reads are never reused

@@ -60,7 +60,7 @@ class DWave(QpuSampler, harness.PaidSampler):
             resolved = {"solver": device.name, "scale": scale, "embedding": embedding["method"]}
         qubits = len(program.qubits)
         most, calls = self._reads_per_call(solver, qubits), []
-        for span, gauge in self.spans(range(order.first, self.reads), qubits, order.seed):
+        for span, gauge in self.spans(range(order.first, self.reads), qubits, order.seed, range(self.reads)):
             for first in span[::most]:
                 reads = min(most, span.stop - first)
                 seconds = _service().seconds(solver, qubits, reads, self._anneal)

@@ -108,13 +108,13 @@ class SimulatedQpu(QpuSampler):
         return embedding
 
     def chunk_size(self, landscape: Landscape) -> int:
-        return min(4096, chains.chunk_size(landscape.free, 10 * len(self.fields()[0])))
+        return min(4000, chains.chunk_size(landscape.free, 10 * len(self.fields()[0])))
 
     def sample(self, request: Request) -> Reads:
         embedding, noise = request.prepared or {}, self.simulation
         program, scale = self.program(request.landscape, self.device, embedding, request.stream)
         parts = []
-        for span, gauge in self.spans(request.indices, len(program.qubits), request.stream):
+        for span, gauge in self.spans(request.indices, len(program.qubits), request.stream, request.indices):
             rng, programmed = np.random.default_rng([request.stream, span.start]), program.in_gauge(gauge)
             h, j = programmed.gauged()
             noisy = Model.from_arrays(

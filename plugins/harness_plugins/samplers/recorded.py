@@ -2,17 +2,18 @@
 
 import dataclasses
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 import harness
 from harness import InputError, Landscape, Reads, Request
-from harness_plugins.read_files import Recording, read_recordings
+from harness_plugins.read_files import Recording, from_sampleset, read_recordings
 
 
 def _place(recording: Recording, landscape: Landscape) -> Reads:
@@ -33,19 +34,16 @@ def _place(recording: Recording, landscape: Landscape) -> Reads:
     return reads if reads.seconds is not None else dataclasses.replace(reads, seconds=math.nan)
 
 
-class Recorded(harness.Sampler):
-    """Reads from files: serialised dimod SampleSets, CSV or NPY. One set, compared with every repeat."""
-
+class _FixedReads(harness.Sampler):
     name = "recorded"
     thread_safe = True
     repeatable = False
+    hardware = True
+    on_driver = True
     drifts = True
-    example = {"path": str(Path(__file__).parents[1] / "examples" / "reads.csv")}
 
     reads: Any = None
-    """Not set: every read in the files is used."""
-    path: harness.Files
-    """A file, a glob or a list of them; their reads are pooled."""
+    """Not set: every read is used."""
 
     @field_validator("reads")
     @classmethod
@@ -53,39 +51,43 @@ class Recorded(harness.Sampler):
         if reads is not None:
             raise ValueError("recorded reads are used as they are; remove this key")
 
-    @model_validator(mode="after")
-    def _no_copies(self) -> Self:
-        seen: dict[str, Path] = {}
-        for path in self.path:
-            if (twin := seen.setdefault(harness.digest(path), path)) != path:
-                raise ValueError(f"path: {path} is a copy of {twin}, and would count its reads twice")
-        return self
+    def _load(self) -> list[Recording]:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _recordings(self) -> dict[int, Recording]:
+        """By the index of their first reads."""
+        loaded = self._load()
+        if not any(recording.counts.any() for recording in loaded):
+            raise InputError(f"{loaded[0].path}: there are no reads in it" if loaded else "there are no reads")
+        loaded = [recording for recording in loaded if recording.total]
+        return dict(zip(itertools.accumulate((one.total for one in loaded), initial=0), loaded, strict=False))
+
+    @functools.cached_property
+    def _placed(self) -> dict[tuple[int, Landscape], Reads]:
+        return {}
 
     def identity(self) -> dict[str, Any]:
-        return {"plugin": self.name, "files": self._content}
+        return {"plugin": self.name, "files": self.origins()}
 
-    @functools.cached_property
-    def _content(self) -> list[str]:
-        return sorted(map(harness.digest, self.path))
+    def count(self) -> int:
+        return sum(recording.total for recording in self._recordings.values())
 
-    @functools.cached_property
-    def _recordings(self) -> list[Recording]:
-        return [one for path in sorted(self.path, key=harness.digest) for one in read_recordings(path)]
+    def chunks(self, landscape: Landscape, reads: range) -> Iterator[range]:
+        """Each recording is a call of its own."""
+        return (range(first, first + recording.total) for first, recording in self._recordings.items())
 
-    def calls(self) -> int:
-        return len(self._recordings)
-
-    def _call(self, index: int, landscape: Landscape) -> Reads:
+    def _call(self, first: int, landscape: Landscape) -> Reads:
         try:
-            return _place(self._recordings[index], landscape)
+            if (first, landscape) not in self._placed:
+                self._placed[first, landscape] = _place(self._recordings[first], landscape)
+            return self._placed[first, landscape]
         except InputError as error:
-            raise InputError(f"{self._recordings[index].path}: {error}") from None
+            raise InputError(f"{self._recordings[first].path}: {error}") from None
 
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         """The one model that the reads belong to."""
-        if not sum(recording.counts.sum() for recording in self._recordings):
-            raise InputError(f"{self.path[0]}: there are no reads in it")
-        blind = [recording.path for recording in self._recordings if recording.energies is None]
+        blind = [recording.path for recording in self._recordings.values() if recording.energies is None]
         if blind and len({landscape.key for landscape in landscapes}) > 1:
             raise InputError(
                 f"{blind[0]}: reads without energies cannot show which of the {len(landscapes)} landscapes they "
@@ -94,8 +96,8 @@ class Recorded(harness.Sampler):
         fits, faults = [], []
         for landscape in landscapes:
             try:
-                for index in range(self.calls()):
-                    self._call(index, landscape)
+                for first in self._recordings:
+                    self._call(first, landscape)
                 fits.append(landscape)
             except InputError as error:
                 faults.append(error)
@@ -107,3 +109,46 @@ class Recorded(harness.Sampler):
 
     def sample(self, request: Request) -> Reads:
         return self._call(request.first, request.landscape)
+
+
+class Recorded(_FixedReads):
+    """Reads from files: serialised dimod SampleSets, CSV or NPY. One set, compared with every repeat."""
+
+    example = {"path": str(Path(__file__).parents[1] / "examples" / "reads.csv")}
+
+    path: harness.Files
+    """A file, a glob or a list of them; their reads are pooled."""
+
+    @model_validator(mode="after")
+    def _no_copies(self) -> Self:
+        seen: dict[str, Path] = {}
+        for path in self.path:
+            if (twin := seen.setdefault(harness.digest(path), path)) != path:
+                raise ValueError(f"path: {path} is a copy of {twin}, and would count its reads twice")
+        return self
+
+    def origins(self) -> list[str]:
+        return sorted(map(harness.digest, self.path))
+
+    def _load(self) -> list[Recording]:
+        return [one for path in sorted(self.path, key=harness.digest) for one in read_recordings(path)]
+
+
+class GivenReads(_FixedReads):
+    """A SampleSet that was handed to `compare`."""
+
+    sampleset: Any = Field(exclude=True)
+
+    @functools.cached_property
+    def _content(self) -> str:
+        given = self.sampleset
+        notes = repr([given.info.get(name) for name in ("timing", "discarded", "simulated")])
+        return harness.digest(
+            [given.record[name] for name in given.record.dtype.names], repr(list(given.variables)), notes
+        )
+
+    def origins(self) -> list[str]:
+        return [self._content]
+
+    def _load(self) -> list[Recording]:
+        return [from_sampleset("its SampleSet", self.sampleset)]

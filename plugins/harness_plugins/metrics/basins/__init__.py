@@ -1,4 +1,4 @@
-"""`basins`: the shape and size of basins of attraction (paper 2), with exact values where they exist."""
+"""`basins`: the shape and size of basins of attraction (Koshka and Novotny), with exact values where they exist."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import harness
 from harness import Array, Context, Job, Landscape, Record, Results, Row, Task, Valleys, digest, kernels, report
 from harness_plugins.metrics import exact
 from harness_plugins.metrics.basins import comparisons, presenting, shape, volume
-from harness_plugins.metrics.common import ordered_pairs, why_unusable
+from harness_plugins.metrics.comparable import ordered_pairs, why_unusable
 
 _STARTS_PER_TASK = 1 << 16
 
@@ -22,11 +22,11 @@ def _choose(jobs: Sequence[Job], limit: int, context: Context) -> tuple[Array, A
     landscape = jobs[0].landscape
     by_sampler: dict[object, list[Job]] = {}
     for job in jobs:
-        by_sampler.setdefault(job.cell, []).append(job)
+        by_sampler.setdefault(job.sampler, []).append(job)
     pools, picks = [], []
     for group in by_sampler.values():
         pools.append(Valleys.merge(landscape, (job.valleys.certain for job in group)).states)
-        rng = np.random.default_rng(context.seed("basins", group[0].seed))
+        rng = np.random.default_rng(context.seed("basins", group[0].seed, group[0].valleys.total))
         picks.append(pools[-1][rng.choice(len(pools[-1]), min(limit, len(pools[-1])), replace=False)])
     states = np.unique(np.concatenate(picks), axis=0)
     states = states[np.argsort(landscape.free.energies(states), kind="stable")]
@@ -160,11 +160,12 @@ class Basins(harness.Metric):
             yield from comparisons.histograms(measured, job, other)
             if other is not None:
                 yield from comparisons.ratios(measured, job, other, context.seed(job.seed, other.seed))
-        finding_jobs = np.count_nonzero(list(hits.values()), axis=0)
         for job in jobs:
-            yield from comparisons.hit_rates(
-                measured, job, finding_jobs > (hits[job] > 0), context.seed("halves", job.seed)
-            )
+            elsewhere = np.zeros(len(states), bool)
+            for other in jobs:
+                if not other.depends_on(job):
+                    elsewhere |= hits[other] > 0
+            yield from comparisons.hit_rates(measured, job, elsewhere, context.seed("halves", job.seed))
 
     def summary(self, results: Results) -> Iterator[harness.Summary]:
         return presenting.summary(results)

@@ -57,7 +57,7 @@ def _interval(n_up: Array, shared: Array, only: Array, rng: np.random.Generator)
 
 
 def ratios(measured: Measured, job: Job, other: Job, seed: int) -> Iterator[Row]:
-    """Paper 2's n_up of shared over unshared valleys (fig. 8), beside its value for re-dealt reads."""
+    """Koshka and Novotny's n_up of shared over unshared valleys (fig. 8), beside its value for re-dealt reads."""
     keep = ~np.isnan(measured.columns["n_up"]) & (measured.hits[job] + measured.hits[other] > 0)
     if not keep.any():
         return
@@ -82,6 +82,7 @@ def ratios(measured: Measured, job: Job, other: Job, seed: int) -> Iterator[Row]
     for by, low, high, inside in slices:
         shared, only = weights * (inside & (own > 0) & (theirs > 0)), weights * (inside & (own > 0) & (theirs == 0))
         ratio_low, ratio_high = _interval(n_up, shared, only, rng)
+        null = float(_ratio(n_up, weights * inside * chance_shared, weights * inside * all_own))
         yield Row(
             "basin_ratios",
             job,
@@ -94,12 +95,12 @@ def ratios(measured: Measured, job: Job, other: Job, seed: int) -> Iterator[Row]
             ratio=float(_ratio(n_up, shared, only)),
             ratio_low=ratio_low,
             ratio_high=ratio_high,
-            ratio_null=float(_ratio(n_up, weights * inside * chance_shared, weights * inside * all_own)),
+            ratio_null=math.nan if job.depends_on(other) else null,
         )
 
 
 def histograms(measured: Measured, job: Job, other: Job | None) -> Iterator[Row]:
-    """Estimated numbers of valleys by each property (paper 2 figs 3 and 7)."""
+    """Estimated numbers of valleys by each property (Koshka and Novotny, figs 3 and 7)."""
     found = measured.hits[job] > 0
     masks = {"all": found}
     if other is not None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness import Results, Summary, report
-from harness.summary import SHOWN_ROWS, groups, number, spread
+from harness.report import SHOWN_ROWS, groups, number, spread
 from harness_plugins.metrics.basins.comparisons import PROPERTIES
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""One valley's barrier, and paper 2's quantities from simulated warming."""
+"""One valley's barrier, and Koshka and Novotny's quantities from simulated warming."""
 
 import math
 
@@ -52,11 +52,11 @@ def activation_energy(warming: kernels.Warming, temperature: float, seed: int) -
 def measure_shape(
     landscape: Landscape, minimum: Array, flips: int, flood_states: int, band: float, seed: int
 ) -> Record:
-    terrain, temperature = landscape.terrain, first_temperature(landscape)
-    barrier, is_exact = kernels.barrier(terrain, minimum, flood_states)
-    warming = kernels.Warming(terrain, minimum, flips)
+    descender, temperature = landscape.descender, first_temperature(landscape)
+    barrier, is_exact = kernels.barrier(descender, minimum, flood_states)
+    warming = kernels.Warming(descender, minimum, flips)
     # The census comes first, with the same temperatures and flips for every valley.
-    for index, share in enumerate(_CENSUS if terrain.margin.any() else ()):
+    for index, share in enumerate(_CENSUS if descender.margin.any() else ()):
         warming.walk(share * temperature, -1, flips // len(_CENSUS), math.inf, seed_from(seed, "census", index))
     heights = warming.heights
     e_act = math.nan if math.isinf(barrier) else activation_energy(warming, temperature, seed)

@@ -37,8 +37,8 @@ class _Swarm:
     """Independent populations that follow exp(−λ × the Hamming distance from a state's valley to the minimum)."""
 
     def __init__(self, landscape: Landscape, minimum: Array, shape: tuple[int, int], rng: np.random.Generator) -> None:
-        self._terrain, self._minimum, self._shape, self._rng = landscape.terrain, minimum, shape, rng
-        self._scratch = kernels.make_scratch(self._terrain)
+        self._descender, self._minimum, self._shape, self._rng = landscape.descender, minimum, shape, rng
+        self._scratch = kernels.make_scratch(self._descender)
         # The block rule overwrites the hidden layer first, so it is the visible one that needs mixing.
         size, visible = len(landscape.free), landscape.free.visible
         self.movable = visible if landscape.rule == "block" and visible else size
@@ -46,7 +46,7 @@ class _Swarm:
         self._distances = self._measure(self._states)
 
     def _measure(self, states: Array) -> Array:
-        ends, _ = kernels.descend(self._terrain, states, self._scratch)
+        ends, _ = kernels.descend(self._descender, states, self._scratch)
         return np.bitwise_count(ends ^ self._minimum).sum(axis=1, dtype=np.int64)
 
     @property
@@ -70,8 +70,8 @@ class _Swarm:
         flips = np.zeros((*shape, self._states.shape[1]), np.uint64)
         cells, lengths = np.arange(_MOVES * count) * flips.shape[2], rng.integers(1, reach + 1, _MOVES * count)
         draws = [(rng.integers(self.movable, size=len(cells)), lengths > index) for index in range(reach)]
-        if self.movable < self._terrain.graph.size:  # a flat hidden unit does keep its value
-            draws.append((rng.integers(self.movable, self._terrain.graph.size, len(cells)), lengths > 0))
+        if self.movable < self._descender.graph.size:  # a flat hidden unit does keep its value
+            draws.append((rng.integers(self.movable, self._descender.graph.size, len(cells)), lengths > 0))
         for bits, made in draws:
             flips.reshape(-1)[cells + (bits >> 6)] ^= made.astype(np.uint64) << (bits & 63).astype(np.uint64)
         for change, allowance in zip(flips, rng.exponential(1 / strength, shape), strict=True):

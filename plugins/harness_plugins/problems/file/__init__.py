@@ -34,6 +34,7 @@ class File(harness.Problem):
 
     name = "file"
     thread_safe = True
+    pooled = ("instance", "file", "path")
     example = {"path": str(Path(__file__).parents[2] / "examples" / "ring.coo")}
 
     path: harness.Files

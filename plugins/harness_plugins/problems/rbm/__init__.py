@@ -33,6 +33,7 @@ class Rbm(harness.Problem):
 
     name = "rbm"
     thread_safe = True
+    pooled = ("image", "class", "seed")
     example = {"epochs": [1, 2]}
 
     epochs: _Epoch | Annotated[list[_Epoch], Field(min_length=1)] = 1400
@@ -40,7 +41,7 @@ class Rbm(harness.Problem):
     hidden: PositiveInt | None = None
     """Hidden units; by default as many as visible ones."""
     units: Literal["binary", "spin"] = "binary"
-    """0/1 units (paper 1) or ±1 units (paper 2)."""
+    """0/1 units (El Yazizi et al.) or ±1 units (Koshka and Novotny)."""
     data: harness.Files | None = None
     """A UCI OptDigits file, or your patterns as CSV or NPY. By default scikit-learn's 8×8 digits."""
     size: _Side | tuple[_Side, _Side] | None = None

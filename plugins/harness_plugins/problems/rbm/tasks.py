@@ -1,4 +1,4 @@
-"""The clamped tasks of paper 1, and the test error that an exact classifier would have."""
+"""The clamped tasks of El Yazizi et al., and the test error that an exact classifier would have."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,0 +1,1 @@
+"""What plugins see: base classes, hooks, the registry, requests, jobs and rows."""

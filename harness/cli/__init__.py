@@ -1,0 +1,3 @@
+"""The `harness` command."""
+
+from harness.cli.commands import app as app

@@ -1,0 +1,131 @@
+"""What the command line shows. Names are users' text, so none is read as markup."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from harness.api.hookspecs import hookimpl
+
+if TYPE_CHECKING:
+    from harness.compute.log import Failure
+    from harness.engine.forecast import Forecast
+    from harness.results.manifest import Summary
+    from harness.results.results import Results
+
+_SHOWN_FAILURES = 10
+_PIPED_WIDTH = 160
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = _PIPED_WIDTH
+    return made
+
+
+def say(text: str, style: str = "", stderr: bool = False) -> None:
+    console(stderr).print(text, style=style, soft_wrap=True)
+
+
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 99) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(columns):
+        table.add_column(name, justify="left" if index < labels else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    say(f"\n{title}", "bold")
+    console().print(table)
+
+
+class Bars:
+    """An observer that shows progress bars and notes."""
+
+    def __init__(self) -> None:
+        output = console(stderr=True)
+        counts = TextColumn("{task.completed:,.0f} / {task.total:,.0f}")
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), counts, TimeElapsedColumn()
+        self._progress = Progress(*columns, console=output, disable=not output.is_terminal, refresh_per_second=4)
+        self._stages: dict[str, TaskID] = {}
+        self._updated = 0.0
+
+    def __enter__(self) -> Bars:
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_error: Any) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+
+    def print_results(self, results: Results) -> None:
+        self.__exit__()
+        for summary in results.summaries():
+            _print_summary(summary)
+
+    @hookimpl
+    def harness_progress(self, stage: str, done: int, total: int) -> None:
+        if stage not in self._stages:
+            self._stages[stage] = self._progress.add_task(stage, total=total)
+        if done == total or time.monotonic() > self._updated + 0.05:
+            self._updated = time.monotonic()
+            self._progress.update(self._stages[stage], completed=done, total=total)
+
+    @hookimpl
+    def harness_note(self, text: str) -> None:
+        self._progress.console.print(text, style="yellow", soft_wrap=True)
+
+
+def _print_summary(summary: Summary) -> None:
+    # A problem is named once, above its samplers, which leaves the width to the numbers.
+    rows, problem = [], None
+    for first, second, *rest in summary.rows:
+        if first != problem:
+            rows.append([problem := first])
+        rows.append([f"  {second}", *rest])
+    print_table(summary.title, ["", *summary.columns[2:]], rows, summary.labels - 1)
+    if summary.omitted:
+        say(f"… and {summary.omitted:,} more rows in the tables", "dim")
+    if summary.footnote:
+        say(summary.footnote, "dim")
+
+
+def print_failures(failures: Sequence[Failure]) -> None:
+    for failure in failures[:_SHOWN_FAILURES]:
+        say(f"Failed: {failure['what']}: {failure['error']}", "red", stderr=True)
+    if len(failures) > _SHOWN_FAILURES:
+        say(f"… and {len(failures) - _SHOWN_FAILURES:,} more failures", "red", stderr=True)
+
+
+def print_ending(results: Results) -> None:
+    manifest = results.manifest
+    chunks, report = manifest["chunks"], results.folder / "report.html"
+    say(
+        f"\n{len(manifest['jobs']):,} jobs: {chunks['sampled']:,} chunks sampled, "
+        f"{chunks['total'] - chunks['sampled']:,} taken from the store."
+    )
+    if manifest["qpu_seconds"]:
+        say(f"QPU time bought: {manifest['qpu_seconds']:.3f} s")
+    say(f"Tables: {results.folder / 'tables'}" + (f"\nReport: {report}" if report.exists() else ""))
+    for fault in results.faults:
+        say(fault, "red", stderr=True)
+    print_failures(results.failures)
+    if any(failure["traceback"] for failure in results.failures):
+        say(f"Tracebacks are under 'failures' in {results.folder / 'manifest.json'}", stderr=True)
+
+
+def print_forecast(lines: dict[str, Forecast]) -> None:
+    rows = [
+        [f"{label} (simulated)" if line.simulated else label]
+        + [f"{count:,}" for count in (line.jobs, line.stored, line.reads, line.calls)]
+        + [f"{line.seconds:.3f}"]
+        for label, line in lines.items()
+    ]
+    print_table("Dry run", ["sampler", "jobs", "stored", "reads", "QPU calls", "QPU seconds"], rows, 1)
+    calls, seconds = sum(line.calls for line in lines.values()), sum(line.seconds for line in lines.values())
+    say(f"\nIt would buy {calls:,} QPU calls, about {seconds:.3f} s. Nothing was sampled or written.")

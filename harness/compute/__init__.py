@@ -1,0 +1,1 @@
+"""Tasks, and where and how they run. All parallelism is here."""

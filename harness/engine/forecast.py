@@ -1,0 +1,45 @@
+"""A dry run. It builds the landscapes in memory, and writes and buys nothing."""
+
+import contextlib
+from dataclasses import dataclass
+
+from harness.api.registry import Registry
+from harness.compute.log import Failure
+from harness.engine.plan import make_plan
+from harness.engine.reads import with_sources
+from harness.engine.runner import Options, open_service
+from harness.storage.store import Store
+from harness.suite.schema import Suite
+
+
+@dataclass
+class Forecast:
+    """What one sampler would do."""
+
+    simulated: bool
+    jobs: int = 0
+    reads: int = 0
+    stored: int = 0
+    """Jobs that need no sampling."""
+    calls: int = 0
+    seconds: float = 0.0
+
+
+def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[str, Forecast], list[Failure]]:
+    with open_service(suite, registry, Store(options.out / "store", writable=False), options) as service:
+        plan, ledger = make_plan(service), service.ledger
+        with contextlib.closing(ledger):
+            ledger.quote(always_look_up=True)
+        lines: dict[str, Forecast] = {}
+        for job in with_sources(plan.jobs):
+            line = lines.setdefault(job.sampler, Forecast(job.simulated))
+            line.jobs += 1
+            line.reads += job.plugin.count()
+            line.stored += service.is_stored(job)
+        for purchase in ledger.purchases:
+            line = lines[purchase.jobs[0].sampler]
+            line.calls += len(purchase.due)
+            line.seconds += sum(call.seconds for call in purchase.due)
+        if message := ledger.shortfall():
+            service.services.log.note(message)
+        return lines, service.services.log.failures

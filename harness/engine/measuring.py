@@ -1,0 +1,91 @@
+"""The measuring stage: metrics see the finished jobs, a landscape at a time."""
+
+import contextlib
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from harness.api.context import Context
+from harness.api.jobs import Job
+from harness.api.plugin import Metric
+from harness.api.rows import Row
+from harness.base.errors import PLUGIN_FAULTS
+from harness.engine.plan import Plan
+from harness.engine.reads import ReadsService
+from harness.suite.schema import Cell
+
+
+def _job_row(job: Job) -> Row:
+    """`jobs.csv`: what is known of a job without any metric."""
+    values: dict[str, Any] = {name: value for name, value in job.stats.items() if name != "info"}
+    if job.source:
+        values["source"] = job.source.sampler
+    # Plugins choose these names, so they may not replace the harness's own.
+    values |= {f"info_{name}": one for name, one in sorted(job.stats["info"].items()) if type(one) in (int, float, str)}
+    return Row("jobs", job, plugin=job.plugin.name, seed=str(job.seed), **values)
+
+
+def _landscape_row(jobs: Sequence[Job]) -> Row:
+    """`landscapes.csv`: each landscape's size, and its problem's facts that are numbers."""
+    landscape = jobs[0].landscape
+    facts: dict[str, Any] = {name: value for name, value in landscape.facts.items() if type(value) in (int, float)}
+    sizes = {
+        "variables": len(landscape.model),
+        "couplings": len(landscape.model.couplings),
+        "clamps": len(landscape.clamps),
+    }
+    values: dict[str, Any] = {**facts, **sizes, "rule": landscape.rule}
+    row = Row("landscapes", jobs, **values)
+    del row.place["simulated"]
+    return row
+
+
+def measure(plan: Plan, service: ReadsService) -> list[Row]:
+    """Every metric's rows, in an order that does not depend on the workers."""
+    jobs = [job for job in plan.jobs if not job.failed]
+    log, workers = service.services.log, service.services.workers
+    uses = Counter(cell.plugin.name for cell in plan.measured)
+    one_at_a_time = threading.Lock()
+
+    def apply(cell: Cell[Metric], group: Sequence[Job]) -> list[Row]:
+        metric, chosen = cell.plugin, [job for job in group if job.landscape in plan.measured[cell]]
+        rows: list[Row] = []
+        if not chosen:
+            return rows
+        what = f"{cell} on {chosen[0].problem}"
+        try:
+            with contextlib.nullcontext() if metric.thread_safe else one_at_a_time, log.doing(what):
+                rows += metric.measure(chosen, Context(service.services, metric))
+            for row in rows:
+                if not isinstance(row, Row):
+                    raise TypeError(f"measure must yield harness.Row objects, not {type(row).__name__}")
+                if uses[metric.name] > 1:
+                    row.place["metric"] = cell.label.text
+        except PLUGIN_FAULTS as error:
+            log.fail(what, error)
+            return []
+        return rows
+
+    def step(work: tuple[Sequence[str], list[Job]]) -> list[Row]:
+        scopes, group = work
+        rows = []
+        for cell in plan.measured:
+            if cell.plugin.scope in scopes:
+                for part in [[job] for job in group] if cell.plugin.scope == "job" else [group]:
+                    rows += apply(cell, part)
+        for job in group:
+            job.unload()
+        log.progress("Metrics", done=1)
+        return rows
+
+    stages = [[(("job", "landscape"), list(group)) for _, group in itertools.groupby(jobs, lambda job: job.landscape)]]
+    if any(cell.plugin.scope == "problem" for cell in plan.measured):
+        by_problem = itertools.groupby(jobs, lambda job: plan.problems[job.landscape])
+        stages.append([(("problem", ""), list(group)) for _, group in by_problem])
+    log.progress("Metrics", more=sum(map(len, stages)))
+    rows = [*map(_job_row, jobs), *(_landscape_row(group) for _, group in stages[0])]
+    for stage in stages:
+        rows += itertools.chain.from_iterable(workers.each(step, stage, workers.count))
+    return rows

@@ -1,0 +1,1 @@
+"""Models, landscapes, reads and valleys, and the gate that all reads pass."""

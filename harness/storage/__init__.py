@@ -1,0 +1,1 @@
+"""The store: records on disk, by name."""

@@ -1,0 +1,32 @@
+"""Writing files so that no reader sees half of one."""
+
+import contextlib
+import os
+import uuid
+from pathlib import Path
+
+from harness.base.errors import HarnessError
+
+PARTIAL = ".partial"
+
+
+def write_atomically(path: Path, data: bytes, durable: bool = False) -> None:
+    """Readers see the old file or the whole new one. A `durable` one survives a power cut."""
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+        for folder in path.parents[:3] if durable and os.name == "posix" else ():
+            descriptor = os.open(folder, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise HarnessError(f"cannot write {path}: {error.strerror}") from None

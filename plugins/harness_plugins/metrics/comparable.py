@@ -1,0 +1,24 @@
+"""Which jobs can be compared."""
+
+from collections.abc import Sequence
+
+import harness
+
+
+def why_unusable(*jobs: harness.Job) -> str | None:
+    """Why these jobs' resolved valleys say too little to compare, if they do."""
+    for job in jobs:
+        if not job.valleys.total:
+            return f"every read of {job.sampler} was discarded"
+        if (share := job.valleys.unresolved_share) > 0.5:
+            return (
+                f"{share:.1%} of the reads of {job.sampler} are unresolved: they stop on plateaus too large to explore"
+            )
+    return None
+
+
+def ordered_pairs(jobs: Sequence[harness.Job]) -> list[tuple[harness.Job, harness.Job | None]]:
+    """Each pair both ways round, and each job that has no partner beside None."""
+    pairs = [pair for one, two in harness.pairs(jobs) for pair in ((one, two), (two, one))]
+    paired = {job for job, _ in pairs}
+    return [*pairs, *((job, None) for job in jobs if job not in paired)]
