@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check test-oldest
+.PHONY: run test test-slow check test-oldest
 
 run: .venv/run-ready
 	$(BIN)/harness run suites/quickstart.toml
 
 test: .venv/dev-ready
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: .venv/dev-ready
+	$(BIN)/pytest -n auto -m slow
 
 check: .venv/dev-ready
 	$(BIN)/ruff check .

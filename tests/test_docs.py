@@ -22,7 +22,8 @@ def test_the_plugin_tutorials(run):
         Path(name).write_text(source)
     results = run(plugins=["*.py"], problems=GLASS, samplers={"coins": {}}, metrics={"top-valley": {}})
     assert results.table("top_valley").share[0] == results.minima("glass", "coins").record.num_occurrences.max() / 1000
-    assert cli("report", results.folder).returncode == 0
+    assert "name its file" in cli("report", results.folder).stderr
+    assert cli("report", results.folder, "--file", "top.py").returncode == 0
     assert list((results.folder / "figures").glob("top-valley*.png"))
     assert cli("check-plugin", "coins", "--file", "coins.py").returncode == 0
 
@@ -31,3 +32,9 @@ def test_the_example_suites():
     for page, samplers in ("README.md", 4), ("docs/suites.md", 4):
         suite = tomllib.loads(blocks(page, "toml")[0]) | {"plugins": []}
         assert len(load_suite(suite, {}, Registry()).samplers) == samplers
+
+
+def test_the_readme_compares_two_samplesets():
+    names = {}
+    exec(blocks("README.md", "python")[0], names)
+    assert len(names["results"].table("misses")) == 6

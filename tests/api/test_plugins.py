@@ -1,6 +1,8 @@
 """The plugin path: conformance, local files, broken packages, and any dimod sampler."""
 
 import os
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -82,6 +84,7 @@ def test_fixed_reads_need_a_lasting_identity():
 
 
 @pytest.mark.parametrize("edited", ["wrapped.py", "its_helper.py"])
+@pytest.mark.slow
 def test_editing_a_wrapped_class_samples_again(edited):
     Path("its_helper.py").write_text("VALUE = 1")
     Path("wrapped.py").write_text(
@@ -166,7 +169,7 @@ def test_a_new_plugin_conforms_and_is_short():
     source = Path("harness-my-annealer/harness_my_annealer.py")
     assert len(source.read_text().splitlines()) <= 25
     checked = cli("check-plugin", "my-annealer", "--file", source, "--set", "tries=2")
-    assert (checked.returncode, checked.stdout.count("ok ")) == (0, 8)
+    assert (checked.returncode, checked.stdout.count("ok ")) == (0, 9)
     assert [cli("new-plugin", name).returncode for name in ("my-annealer", "../out", "gibbs")] == [2, 2, 2]
 
 
@@ -197,3 +200,28 @@ def test_a_cloud_sampler_hidden_in_a_wrapper_is_refused(run, monkeypatch, tmp_pa
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(harness.InputError, match="outside qpu_budget"):
         run(problems=GLASS, samplers={"dimod": {"class": "wrapper:Wrapper"}})
+
+
+@pytest.mark.parametrize(
+    ("sample", "check"),
+    [
+        (lambda self, request: greedy(request, request.seed), "starts"),
+        (lambda self, request: greedy(request, request.seed + self.reads), "more reads"),
+    ],
+)
+def test_a_sampler_that_cannot_chain_or_grow_fails_its_check(sample, check):
+    flawed = type("Flawed", (harness.ChainedSampler,), {"name": "flawed", "sample": sample, "__module__": __name__})
+    with pytest.raises(AssertionError, match=f"\n{check}: "):
+        harness.testing.check(flawed())
+
+
+def test_a_class_from_the_script_itself_reaches_the_workers():
+    Path("script.py").write_text(
+        "import dimod, harness\n"
+        "class Mine:\n"
+        "    def sample(self, bqm): return dimod.SampleSet.from_samples_bqm(dict.fromkeys(bqm.variables, 1), bqm)\n"
+        "samplers = {'dimod': {'class': '__main__:Mine', 'reads': 3}}\n"
+        "results = harness.run({'problems': {'spin-glass': {}}, 'samplers': samplers}, report=False)\n"
+        "print(results.table('jobs').reads[0])"
+    )
+    assert subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stdout == "3\n"

@@ -43,13 +43,14 @@ def client(tmp_path_factory):
         yield client
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_tables_even_if_a_worker_is_killed(run, client):
     Path("slow.py").write_text(LOCAL)
     suite = {
         "plugins": ["slow.py"],
         "repeats": 6,
         "problems": {"rbm": {"epochs": [2, 4], "hidden": 14}} | GLASS,
-        "samplers": {"gibbs": {}, "neal": {"sweeps": 5}, "slow": {}},
+        "samplers": {"gibbs": {}, "neal": {"sweeps": 5}, "slow": {}, "sa": {"after": "slow", "sweeps": 2}},
         "metrics": {"valleys": {}, "misses": {}, "ground_state": {}, "basins": {"limit": 2, "volume": False}},
     }
     victim = next(iter(client.run(os.getpid).values()))
@@ -88,6 +89,7 @@ def test_a_worker_with_another_version_or_without_the_plugin(run, client, monkey
     assert (done.returncode, "lacks the plugin 'slow'" in done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_no_scheduler_is_a_plain_error(run):
     with pytest.raises(harness.InputError, match="no Dask scheduler answers"):
         run(problems=GLASS, samplers={"uniform": {}}, scheduler="tcp://127.0.0.1:9")

@@ -228,10 +228,11 @@ def test_a_rerun_leaves_no_stale_output(run):
     folder = run(**suite, metrics=METRICS, report=True).folder
     (folder / "figures/mine.png").write_text("")
     run(**suite, metrics={"valleys": {}})
-    left = {path.name for path in folder.rglob("*.*")} - {"index.txt"}
+    left = {path.name for path in folder.rglob("*.*")}
     assert left == {"manifest.json", "valleys.csv", "discovery.csv", "jobs.csv", "landscapes.csv", "mine.png"}
 
 
+@pytest.mark.slow
 def test_the_command_line_from_init_to_report():
     assert cli("init").returncode == 0
     assert cli("init").returncode == 2
@@ -248,6 +249,7 @@ def test_the_command_line_from_init_to_report():
     assert {"suite", "versions", "machine", "timings", "jobs"} <= manifest.keys()
 
 
+@pytest.mark.slow
 def test_the_digits_rbm_lands_near_the_reference(run):
     problems = {"digits": {"plugin": "rbm", "grid": {"seed": list(range(5))}}}
     problems["tests"] = problems["digits"] | {"task": "classify"}

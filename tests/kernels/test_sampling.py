@@ -31,7 +31,7 @@ def test_layers_reach_the_boltzmann_distribution(shape, vartype, heat_bath):
 
 @pytest.mark.parametrize("heat_bath", [True, False])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("sweep", ["lanes", "solo"])
+@pytest.mark.parametrize("sweep", ["many", "single"])
 @pytest.mark.parametrize(("size", "density"), [(7, 1), (18, 0.2)])
 def test_single_flips_reach_the_boltzmann_distribution(size, density, sweep, dtype, heat_bath):
     model, kernel = random_model(size, density), getattr(kernels, f"sweep_{sweep}")
@@ -39,7 +39,7 @@ def test_single_flips_reach_the_boltzmann_distribution(size, density, sweep, dty
     assert fit(harness.unpack(states, size), boltzmann(model, 0.5)) > 1e-3
 
 
-@pytest.mark.parametrize("sweep", ["lanes", "solo"])
+@pytest.mark.parametrize("sweep", ["many", "single"])
 def test_a_large_sparse_graph_of_copies_gives_each_copy_its_distribution(sweep):
     small, copies = random_model(5), 41
     shift = np.repeat(5 * np.arange(copies), len(small.rows))
@@ -73,7 +73,7 @@ def test_tempering_reaches_a_cold_distribution(replicas, values):
 
 
 @pytest.mark.parametrize(
-    "model", [random_rbm(9, 8, scale=1e-9), random_model(17, 0.5, values=[0])], ids=["layers", "lanes"]
+    "model", [random_rbm(9, 8, scale=1e-9), random_model(17, 0.5, values=[0])], ids=["layers", "many"]
 )
 def test_chains_units_and_seeds_are_uncorrelated(model):
     one, two = (

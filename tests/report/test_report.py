@@ -36,6 +36,7 @@ FIGURES = {
 
 
 @pytest.mark.parametrize("name", SMALL)
+@pytest.mark.slow
 def test_a_ready_suite_runs_whole_at_a_small_size(name):
     done = cli("run", SUITES / f"{name}.toml", *(word for change in SMALL[name].split() for word in ("--set", change)))
     assert (done.returncode, done.stderr) == (0, "")

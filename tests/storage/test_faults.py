@@ -45,6 +45,7 @@ def undisturbed():
     return harness.run("suite.toml", "undisturbed", report=False)
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_and_repeat_nothing(undisturbed):
     rng, kept = random.Random(0), {}
     for _ in range(20):
@@ -59,6 +60,7 @@ def test_twenty_kills_lose_and_repeat_nothing(undisturbed):
     assert kept.items() < records().items()
 
 
+@pytest.mark.slow
 def test_two_runs_at_once(undisturbed):
     processes = [subprocess.Popen([*COMMAND, "--set", f"name={name}"], stdout=subprocess.DEVNULL) for name in "aab"]
     assert [process.wait(600) for process in processes] == [0, 0, 0]

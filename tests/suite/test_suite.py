@@ -4,6 +4,7 @@ import re
 import resource
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -156,3 +157,12 @@ def test_any_suite_loads_or_is_refused_cleanly(table, key, value, whole):
 
 
 REGISTRY = Registry()
+
+
+@pytest.mark.parametrize("values", [np.array([1, 2]), range(1, 3), (1, 2), [np.int64(1), np.int64(2)]], ids=repr)
+def test_a_grid_may_be_any_python_sequence(values):
+    problems = {"spin-glass": {}}
+    direct = load_suite({"problems": problems, "samplers": {"gibbs": {"grid": {"k": values}}}}, {}, REGISTRY)
+    changed = load_suite({"problems": problems}, {"samplers.gibbs.grid.k": values}, REGISTRY)
+    for suite in (direct, changed):
+        assert [cell.label.text for cell in suite.samplers] == ["gibbs[k=1]", "gibbs[k=2]"]

@@ -26,6 +26,7 @@ EVERY_VALLEY = {"uniform": {"reads": 200_000}}
         random_model(12, 0.4, 3, values=[-1, 1]),
     ],
 )
+@pytest.mark.slow
 def test_minima_volumes_and_barriers_are_exact(run, model):
     table = (
         run(problems=as_problem(model), samplers=EVERY_VALLEY, metrics={"basins": {}})
@@ -82,6 +83,7 @@ def test_mirror_valleys_have_equal_volumes(run):
 
 
 @pytest.mark.parametrize("others", [{}, {"gibbs": {"reads": 3000}}], ids=["alone", "beside gibbs"])
+@pytest.mark.slow
 def test_uniform_lies_on_the_diagonal_down_to_the_smallest_volume(run, others):
     metrics = {"basins": {"limit": 1500, "flips": 8, "flood_states": 1, "particles": 0, "starts": 4_000_000}}
     samplers = {"uniform": {"reads": 3000}} | others
@@ -92,6 +94,7 @@ def test_uniform_lies_on_the_diagonal_down_to_the_smallest_volume(run, others):
     assert (np.abs(shown.hit_rate / shown.volume - 1) < 4 / np.sqrt(shown.hits)).all()
 
 
+@pytest.mark.slow
 def test_the_errors_of_annealed_volumes_cover_on_a_trained_rbm(run):
     results = run(seed=3, problems={"rbm": {}}, samplers={"gibbs": {"reads": 3000}})
     problem = results.table("jobs").problem[0]
@@ -109,6 +112,7 @@ def test_the_errors_of_annealed_volumes_cover_on_a_trained_rbm(run):
 
 
 @pytest.mark.parametrize("family", ["rbm", "glass"])
+@pytest.mark.slow
 def test_estimates_are_close_for_95_percent_of_valleys(run, family):
     models = [random_rbm(11, 10, seed) if family == "rbm" else random_model(20, seed=seed) for seed in range(8)]
     problems = {name: table for i, model in enumerate(models) for name, table in as_problem(model, f"m{i}").items()}
@@ -131,6 +135,7 @@ def test_a_barrier_past_the_cap_is_a_marked_lower_bound():
     assert kernels.barrier(bowl.descender, np.zeros(1, np.uint64), 20) == (math.inf, True)
 
 
+@pytest.mark.slow
 def test_a_basin_of_1e_minus_10_in_a_block_diagonal_rbm():
     """Volumes of independent blocks multiply."""
     blocks = [random_rbm(size, size, seed) for seed, size in enumerate([7] * 8 + [6] * 3)]
@@ -150,6 +155,7 @@ def test_a_basin_of_1e_minus_10_in_a_block_diagonal_rbm():
     assert np.mean(estimates) == pytest.approx(expected, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_weighted_subset_agrees_with_measuring_every_valley(run):
     suite = {
         "problems": as_problem(random_rbm(30, 30)),
@@ -173,7 +179,7 @@ def test_a_weighted_subset_agrees_with_measuring_every_valley(run):
 
 
 def test_a_sampler_against_itself_has_the_null_ratio(run):
-    samplers = {"uniform": {"grid": {"reads": [1500, 1501]}}}
+    samplers = {"uniform": {"reads": 1500}, "gibbs": {"reads": 1500, "beta": 0}}
     metrics = {"basins": {"limit": 10_000, "flips": 2000, "particles": 0, "starts": 200_000}}
     results = run(problems=as_problem(random_rbm(24, 24)), samplers=samplers, metrics=metrics, workers=2)
     ratios, rates = (

@@ -327,7 +327,7 @@ def test_a_new_descent_rule_leaves_no_old_answer(run, monkeypatch):
     suite = {"problems": as_problem(random_model(18)), "samplers": {"uniform": {}}, "metrics": {"valleys": {}}}
     assert run(**suite).table("valleys").n_lv_exact[0] > 1
     valley = harness.pack(harness.load("results/suite").minima("model", "uniform").record.sample[:1])
-    monkeypatch.setattr("harness.landscape.DESCENT_VERSION", -1)
+    monkeypatch.setattr("harness.models.landscape.DESCENT_VERSION", -1)
     monkeypatch.setattr(
         harness.kernels, "descend", lambda _, states: (valley.repeat(len(states), 0), np.ones(len(states), bool))
     )

@@ -50,7 +50,7 @@ def test_the_bounds_hold_zero_for_one_sampler_on_both_sides(family, repeats, n, 
 
 
 def test_it_is_empty_beyond_what_the_reads_can_tell(run):
-    samplers = {"uniform": {"grid": {"reads": [100, 150]}}}
+    samplers = {"gibbs": {"reads": 100, "beta": 0}, "uniform": {"reads": 150}}
     for repeats, known in (1, [False, True]), (2, [False, True]), (3, [True, True]):
         table = run(problems=GLASS, samplers=samplers, metrics={"misses": {}}, repeats=repeats).table("misses")
         assert table[["missed_self", "excess", "excess_low", "excess_high"]][:2].notna().all(axis=1).tolist() == known

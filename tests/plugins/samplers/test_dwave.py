@@ -172,6 +172,7 @@ def test_a_changed_graph_keeps_what_was_bought(server, buy):
     assert results.manifest["jobs"][0]["info"]["graph_id"] == ["01aa", "01aa", "02bb"]
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_buy_each_call_once(server):
     write_suite()
     commands = [[*HARNESS, "run", "suite.toml", "--no-report", "--set", f"name={name}"] for name in "ab"]
@@ -329,6 +330,7 @@ def test_purchase_keys_are_frozen():
 
 
 @pytest.mark.parametrize(("graph", "shapes"), [("advantage2", [(74, 74)]), ("pegasus", [(74, 74), (154, 72)])])
+@pytest.mark.slow
 def test_the_papers_rbms_on_full_size_graphs(serve, buy, request, graph, shapes):
     if graph == "advantage2":
         path = request.getfixturevalue("data") / "solvers/Advantage2_system1.5.sapi.json"
