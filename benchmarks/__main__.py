@@ -22,6 +22,7 @@ import harness
 from benchmarks import numpy_peers
 from benchmarks.workloads import PUBLIC, MissingDataError, layers, model, random_values, save_rbm, valleys_of
 from harness import kernels
+from harness.engine.scratch import scratch
 from harness_plugins import AnnealingSampler, GibbsSampler
 from harness_plugins.metrics import ground_state
 
@@ -149,6 +150,26 @@ def descent(name):
         )
 
 
+def compare(name):
+    import pandas as pd
+
+    bqm = model(name).to_bqm()
+    sets = {label: GibbsSampler().sample(bqm, num_reads=10_000, num_sweeps=5) for label in "ab"}
+
+    def script():
+        ends = (SteepestDescentSolver().sample(bqm, initial_states=reads).record.sample for reads in sets.values())
+        one, two = (pd.DataFrame(values).drop_duplicates() for values in ends)
+        return len(one.merge(two))
+
+    times, _ = race(
+        lambda: harness.compare(bqm, sets, workers=1),
+        script,
+        lambda: [harness.descend(bqm, one) for one in sets.values()],
+    )
+    for peer, seconds in zip(("`SteepestDescentSolver` and pandas", "our descent alone"), times[1:], strict=True):
+        row(f"`harness.compare`, two SampleSets of 10,000 reads, {name}", peer, times[0], seconds)
+
+
 def in_fresh_folder(suite):
     with tempfile.TemporaryDirectory() as folder:
         return harness.run(suite, folder, workers=1, report=False).manifest
@@ -225,9 +246,9 @@ def simulated_qpu(name):
         SimulatedQpu(scale=2, anneal_time=100, simulation={"noise_h": 0, "noise_j": 0}),
         harness.Landscape(model(name)),
     )
-    with harness.testing.scratch(sampler) as context:
+    with scratch(sampler) as (context, _):
         embedding = sampler.prepare(landscape, context)
-    program, _ = sampler.program(landscape, sampler.device, embedding, 0)
+    program, *_ = sampler.program(landscape, embedding, 0)
     physical = dimod.BQM.from_numpy_vectors(program.h, (*program.couplers.T, program.j), 0, "SPIN")
     driver, problem = sampler.fields()
     options = {"num_reads": 200, "beta_schedule_type": "custom", "Hp_field": problem, "Hd_field": driver}
@@ -288,7 +309,8 @@ SECTIONS = {
     annealing: [*RBM, "3D lattice", "Pegasus 16", "G22", "complete 256", "complete 1,000"],
     best_known: ["G1", "G11", "bqp500-1"],
     few_reads: [*RBM, "3D lattice", "complete 256"],
-    descent: [*RBM, "3D lattice", "G1"],
+    descent: [*RBM, "Gaussian lattice", "3D lattice", "G1"],
+    compare: ["Gaussian lattice"],
     training: RBM,
     whole_runs: RBM,
     campaign: RBM,

@@ -13,6 +13,7 @@ PROBLEMS = {
     "RBM 74×74": {"plugin": "rbm"},
     "RBM 154×72": {"plugin": "rbm", "size": 12, "hidden": 72, "epochs": 200},
     "3D lattice": {"plugin": "spin-glass", "size": 12},
+    "Gaussian lattice": {"plugin": "spin-glass", "size": 12, "couplings": "gaussian"},
     "Pegasus 16": {"plugin": "spin-glass", "graph": "pegasus", "size": 16},
     "complete 256": {"plugin": "spin-glass", "graph": "complete", "size": 256},
     "complete 1,000": {"plugin": "spin-glass", "graph": "complete", "size": 1000},

@@ -7,8 +7,10 @@ from .api.jobs import Job as Job
 from .api.jobs import pairs as pairs
 from .api.paid import Answer as Answer
 from .api.paid import Call as Call
+from .api.paid import ForgottenError as ForgottenError
 from .api.paid import Order as Order
 from .api.paid import PaidSampler as PaidSampler
+from .api.paid import RefusedError as RefusedError
 from .api.plugin import Metric as Metric
 from .api.plugin import Problem as Problem
 from .api.rows import Row as Row

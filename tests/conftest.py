@@ -12,12 +12,13 @@ import harness
 with mock.patch.dict(os.environ):
     import benchmarks  # noqa: F401
 
+pytest_plugins = ["buying"]
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _no_real_dwave(monkeypatch, tmp_path):
+def _no_real_dwave(monkeypatch, tmp_path, tmp_path_factory):
     """Whatever the user has configured, no test can reach D-Wave: only a closed port on loopback."""
     for name in list(os.environ):
         if name.startswith("DWAVE_") or name.lower().endswith("_proxy"):
@@ -26,6 +27,7 @@ def _no_real_dwave(monkeypatch, tmp_path):
     monkeypatch.setenv("DWAVE_CONFIG_FILE", str(tmp_path / "dwave.conf"))
     for name in ("DWAVE_API_ENDPOINT", "DWAVE_METADATA_API_ENDPOINT", "DWAVE_LEAP_API_ENDPOINT"):
         monkeypatch.setenv(name, "http://127.0.0.1:9/")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))  # for the lock on buying
     monkeypatch.chdir(tmp_path)
 
 

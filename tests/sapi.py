@@ -1,6 +1,7 @@
 """A solver API on loopback that enforces a QPU's limits, counts charges and injects faults."""
 
 import base64
+import datetime
 import json
 import threading
 import uuid
@@ -13,14 +14,16 @@ import numpy as np
 from dwave.system.coupling_groups import coupling_groups
 from dwave.system.samplers.dwave_sampler import qpu_graph
 
-from harness import Model, unpack
+from harness import Model, pack, unpack
 from harness_plugins.chains import Chains
 
 TOKEN = "TEST-0123456789abcdef-secret"
 PROGRAMMING, READOUT, DELAY = 15_000, 200, 20  # µs
+PARAMETERS = ["num_reads", "annealing_time", "anneal_schedule", "auto_scale", "initial_state", "reinitialize_state"]
+PARAMETERS += ["programming_thermalization", "readout_thermalization", "reduce_intersample_correlation"]
 
 
-def pegasus(size=4, missing=0.0):
+def pegasus(size=4, missing=0.0, name="Mock_system1", graph_id="01aa"):
     """A solver with Advantage's limits."""
     graph = dwave.graphs.pegasus_graph(size)
     graph.remove_nodes_from(np.random.default_rng(1).permutation(sorted(graph))[: round(missing * len(graph))].tolist())
@@ -34,6 +37,8 @@ def pegasus(size=4, missing=0.0):
     )
     timing |= {
         "version": "1.0.0",
+        "reverse_annealing_with_reinit_prog_time_delta": 300,
+        "reverse_annealing_with_reinit_delay_time_delta": 7,
         "typical_programming_time": PROGRAMMING - 1000,
         "default_programming_thermalization": 1000,
         "default_annealing_time": 20,
@@ -51,9 +56,9 @@ def pegasus(size=4, missing=0.0):
         "couplers": sorted(map(sorted, graph.edges)),
         "topology": {"type": "pegasus", "shape": [size]},
         "supported_problem_types": ["ising", "qubo"],
-        "parameters": dict.fromkeys(
-            ["num_reads", "annealing_time", "anneal_schedule", "auto_scale", "answer_mode"], ""
-        ),
+        "parameters": dict.fromkeys(PARAMETERS, ""),
+        "programming_thermalization_range": [0, 10_000],
+        "readout_thermalization_range": [0, 10_000],
         "h_range": [-4, 4],
         "j_range": [-1, 1],
         "extended_j_range": [-2, 1],
@@ -66,10 +71,14 @@ def pegasus(size=4, missing=0.0):
         "problem_timing_data": timing,
     }
     return {
-        "identity": {"name": "Mock_system1", "version": {"graph_id": "01aa"}},
+        "identity": {"name": name, "version": {"graph_id": graph_id}},
         "description": "",
         "properties": properties,
     }
+
+
+def now():
+    return datetime.datetime.now(datetime.UTC).isoformat()
 
 
 def _encoded(values, dtype):
@@ -77,11 +86,18 @@ def _encoded(values, dtype):
 
 
 class Server:
-    def __init__(self, solver):
-        self.solver, self.problems, self.requests = solver, {}, 0
-        self.online, self.surcharge, self.lookups_fail, self.held = True, 1.0, False, False
+    def __init__(self, *solvers):
+        self.solvers, self.offline = list(solvers), set()
+        self.history, self.kept, self.forgotten = {}, 1000, set()
+        self.requests, self.surcharge, self.lookups_fail, self.held = 0, 1.0, False, False
+        self.seconds_left, self.gone_status, self.regions = np.inf, 404, {}
+        self.get_errors = []
+        """HTTP statuses with which the next requests for a problem are answered."""
         self.faults = {}
-        """For the nth submission, from 0: an HTTP status, "drop", or (when, function) to call."""
+        """For the nth submission, from 0: an HTTP status, "drop", or (when, function) to call.
+
+        The request dies if the function is called "before" or "during" it, but not "first" or "after".
+        """
         self.submissions = 0
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"api": self}))
         self.url = f"http://127.0.0.1:{self._http.server_port}/"
@@ -92,31 +108,62 @@ class Server:
         self._http.server_close()
 
     @property
+    def solver(self):
+        return self.solvers[0]
+
+    @property
+    def problems(self):
+        """Those that it still has."""
+        return {id_: one for id_, one in list(self.history.items())[-self.kept :] if id_ not in self.forgotten}
+
+    @property
     def charged(self):
-        return [problem for problem in self.problems.values() if problem["status"] == "COMPLETED"]
+        return [problem for problem in self.history.values() if problem["status"] == "COMPLETED" and "h" in problem]
+
+    def add_strangers(self, count):
+        """Problems from the user's other programs."""
+        for _ in range(count):
+            problem = {"id": str(uuid.uuid4()), "type": "ising", "solver": self.solver["identity"], "label": None}
+            self.history[problem["id"]] = problem | {"status": "COMPLETED", "submitted_on": now()}
+
+    def rename(self, name):
+        self.solver["identity"] = self.solver["identity"] | {"name": name}
 
     @property
     def seconds(self):
         return sum(problem["answer"]["timing"]["qpu_access_time"] for problem in self.charged) / 1e6
 
-    def change_graph(self, lost_qubit):
+    def change_graph(self, lost_qubit, graph_id="02bb"):
         properties = self.solver["properties"]
         properties["qubits"] = [qubit for qubit in properties["qubits"] if qubit != lost_qubit]
         properties["couplers"] = [pair for pair in properties["couplers"] if lost_qubit not in pair]
-        self.solver["identity"] = {"name": self.solver["identity"]["name"], "version": {"graph_id": "02bb"}}
+        self.solver["identity"] = {"name": self.solver["identity"]["name"], "version": {"graph_id": graph_id}}
 
-    def _access_time(self, qubits, params):
-        data = self.solver["properties"]["problem_timing_data"]
+    def _access_time(self, solver, qubits, params):
+        data = solver["properties"]["problem_timing_data"]
         knots = np.reshape(data["readout_time_model_parameters"], (2, -1))
         linear = data["readout_time_model"] == "pwl_linear"
         readout = np.interp(qubits, *knots) if linear else 10 ** np.interp(np.log10(qubits), *knots)
         anneal = params["anneal_schedule"][-1][0] if "anneal_schedule" in params else params.get("annealing_time", 20)
-        each = anneal + readout + data["qpu_delay_time_per_sample"]
-        return anneal, data["typical_programming_time"] + 1000 + params["num_reads"] * each
+        wait = params.get("readout_thermalization", 0)
+        if params.get("reduce_intersample_correlation"):
+            wait = max(wait, 500 + anneal * (10_000 - 500) / 2000)
+        once = data["typical_programming_time"] + params.get("programming_thermalization", 1000)
+        each = anneal + readout + data["qpu_delay_time_per_sample"] + wait
+        if "initial_state" in params:
+            how = "with" if params.get("reinitialize_state", True) else "without"
+            once += data[f"reverse_annealing_{how}_reinit_prog_time_delta"]
+            each += data[f"reverse_annealing_{how}_reinit_delay_time_delta"]
+        return anneal, once + params["num_reads"] * each
 
-    def _violation(self, submitted, h, j):
-        properties, params = self.solver["properties"], submitted["params"]
-        anneal, access = self._access_time(len(h), params)
+    def _violation(self, solver, params, h, j):
+        properties = solver["properties"]
+        anneal, access = self._access_time(solver, len(h), params)
+        schedule, state = params.get("anneal_schedule", [[0, 0]]), params.get("initial_state")
+        if any(time != round(time, 2) for time, _ in schedule) or (schedule[0][1] == 1) != (state is not None):
+            return "a bad schedule"
+        if state and [value in (-1, 1) for value in state] != [q in h for q in range(properties["num_qubits"])]:
+            return "a bad initial_state"
         if "per_group_coupling_range" in properties:
             graph = qpu_graph("zephyr", properties["topology"]["shape"], properties["qubits"], properties["couplers"])
             sums = [sum(j.get(tuple(sorted(pair)), 0) for pair in group) for group in coupling_groups(graph)]
@@ -137,9 +184,12 @@ class Server:
         return None if params.get("auto_scale") is False else "these tests expect auto_scale off"
 
     def accept(self, submitted):
-        if submitted["solver"] != self.solver["identity"]:
+        solver = next((one for one in self.solvers if one["identity"] == submitted["solver"]), None)
+        if self.seconds >= self.seconds_left:
+            return {"error_code": 403, "error_msg": "Problem not accepted: insufficient remaining solver access time"}
+        if solver is None or solver["identity"]["name"] in self.offline:
             return {"error_code": 404, "error_msg": "Solver does not exist"}
-        properties = self.solver["properties"]
+        properties = solver["properties"]
         lin, quad = (np.frombuffer(base64.b64decode(submitted["data"][part])) for part in ("lin", "quad"))
         h = {qubit: bias for qubit, bias in zip(properties["qubits"], lin, strict=True) if not np.isnan(bias)}
         pairs = [tuple(sorted(pair)) for pair in properties["couplers"] if pair[0] in h and pair[1] in h]
@@ -149,36 +199,43 @@ class Server:
             "type": submitted["type"],
             "solver": submitted["solver"],
             "label": submitted.get("label"),
-            "submitted_on": "2026-01-01T00:00:00Z",
+            "submitted_on": now(),
             "status": "COMPLETED",
         }
-        if fault := self._violation(submitted, h, j):
+        if fault := self._violation(solver, submitted["params"], h, j):
             problem |= {"status": "FAILED", "error_message": fault}
         else:
             problem |= {
-                "answer": self._anneal(h, j, submitted["params"]),
+                "answer": self._anneal(solver, h, j, submitted["params"]),
                 "h": h,
                 "j": j,
                 "params": submitted["params"],
             }
-        self.problems[problem["id"]] = problem
+        self.history[problem["id"]] = problem
         return self.status(problem)
 
-    def _anneal(self, h, j, params):
+    def _anneal(self, solver, h, j, params):
         qubits, reads = sorted(h), params["num_reads"]
         ends = np.searchsorted(qubits, np.reshape(list(j), (-1, 2))).T
         model = Model.from_arrays("SPIN", [h[qubit] for qubit in qubits], (*ends, list(j.values())))
-        states = Chains(model).run(np.geomspace(0.3, 4, 30), len(self.problems), range(reads), reads, heat_bath=True)
+        states = Chains(model).run(np.geomspace(0.3, 4, 30), len(self.history), range(reads), reads, heat_bath=True)
         states, counts = np.unique(states, axis=0, return_counts=True)
-        return {
+        order = np.argsort(model.energies(states))
+        states, counts = states[order], counts[order]
+        if "initial_state" in params:  # it stays where it starts, and answers with raw rows
+            states = pack(np.tile([params["initial_state"][qubit] for qubit in qubits], (reads, 1)))
+        answer = {
             "format": "qp",
-            "num_variables": self.solver["properties"]["num_qubits"],
+            "num_variables": solver["properties"]["num_qubits"],
             "active_variables": _encoded(qubits, "<i4"),
             "num_occurrences": _encoded(counts, "<i4"),
             "energies": _encoded(model.energies(states), "<f8"),
             "solutions": _encoded(np.packbits(unpack(states, len(qubits)), axis=1), "u1"),
-            "timing": {"qpu_access_time": self._access_time(len(h), params)[1] * self.surcharge},
+            "timing": {"qpu_access_time": self._access_time(solver, len(h), params)[1] * self.surcharge},
         }
+        if "initial_state" in params:
+            del answer["num_occurrences"]
+        return answer
 
     def status(self, problem, answer=False):
         hidden = {"h", "j", "params"} | ({"answer"} if self.held or not answer else set())
@@ -191,10 +248,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def _reply(self, body, kind="problems", code=200):
+    def _reply(self, body, kind="problems", code=200, media=None):
         data = json.dumps(body).encode()
         self.send_response(code)
-        self.send_header("Content-Type", f"application/vnd.dwave.sapi.{kind}+json; version=3.0.0")
+        self.send_header("Content-Type", "application/vnd.dwave." + (media or f"sapi.{kind}+json; version=3.0.0"))
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
@@ -207,24 +264,37 @@ class _Handler(BaseHTTPRequestHandler):
         api, url = self.api, urlsplit(self.path)
         api.requests += 1
         parts, query = unquote(url.path).strip("/").split("/"), parse_qs(url.query)
-        solver = api.solver | {"status": "ONLINE" if api.online else "OFFLINE", "avg_load": 0}
-        if self.headers["X-Auth-Token"] != TOKEN:
+        solvers = {
+            name: one | {"status": "OFFLINE" if name in api.offline else "ONLINE", "avg_load": 0}
+            for one in api.solvers
+            for name in [one["identity"]["name"]]
+        }
+        problems, ids = api.problems, query["id"][0].split(",") if "id" in query else parts[1:]
+        if parts == ["regions"] and api.regions:
+            regions = [{"code": code, "name": code, "endpoint": url} for code, url in api.regions.items()]
+            self._reply(regions, "regions", media="metadata.regions+json; version=1.0.0")
+        elif self.headers["X-Auth-Token"] != TOKEN:
             self._error(401)
         elif parts == ["solvers", "remote"]:
-            self._reply([solver], "solver-definition-list")
-        elif parts[0] == "solvers" and parts[2].partition(";")[0] == solver["identity"]["name"]:
-            self._reply(solver, "solver-definition")
-        elif parts == ["problems"] and "label" in query:
-            if api.lookups_fail:
-                self._error(403)
-            else:
-                self._reply([api.status(one) for one in api.problems.values() if query["label"][0] in one["label"]])
-        elif parts == ["problems"] and set(ids := query["id"][0].split(",")) <= api.problems.keys():
-            self._reply([api.status(api.problems[one]) for one in ids])
-        elif parts[0] == "problems" and parts[-1] in api.problems:
-            self._reply(api.status(api.problems[parts[1]], answer=True), "problem")
-        else:
+            self._reply(list(solvers.values()), "solver-definition-list")
+        elif parts[0] == "solvers" and (name := parts[2].partition(";")[0]) in solvers:
+            self._reply(solvers[name], "solver-definition")
+        elif parts[0] != "problems":
             self._error(404)
+        elif not ids and api.lookups_fail:
+            self._error(403)
+        elif not ids:
+            self._reply(
+                [api.status(one) for one in problems.values() if query.get("label", [""])[0] in (one["label"] or "")]
+            )
+        elif api.get_errors and "timeout" not in query:  # Ocean's own polling has a timeout, and is left alone
+            self._error(api.get_errors.pop())
+        elif not set(ids) <= problems.keys():
+            self._error(api.gone_status)
+        elif "id" in query:
+            self._reply([api.status(problems[one]) for one in ids])
+        else:
+            self._reply(api.status(problems[parts[1]], answer=True), "problem")
 
     def do_POST(self):
         api = self.api
@@ -232,11 +302,12 @@ class _Handler(BaseHTTPRequestHandler):
         fault = api.faults.pop(api.submissions, None)
         api.submissions += 1
         when, action = fault if isinstance(fault, tuple) else (None, None)
-        if when == "before":
+        if when in ("before", "first"):
             action()
-            return
-        if fault == 429:
-            self._error(429)
+            if when == "before":
+                return
+        if fault in (429, 503):
+            self._error(fault)
             return
         statuses = [api.accept(submitted) for submitted in body]
         if when == "during":

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.api.sampler import Sampler
+from harness.api.sampler import Sampler, shared_starts
 from harness.base.labels import Label
 from harness.models.landscape import Landscape
 from harness.models.states import Reads, ReadStats, Valleys, pool_stats
@@ -40,6 +41,8 @@ class Job:
     source: Job | None = None
     """The job from whose reads this one starts."""
     parts: list[Part] = field(default_factory=list)
+    paid_calls: frozenset[str] = frozenset()
+    """The labels of the calls that its reads were bought in."""
     failed: bool = False
     _reads: Reads | None = None
     _valleys: Valleys | None = None
@@ -75,7 +78,12 @@ class Job:
     @functools.cached_property
     def _origins(self) -> set[tuple[str, int]]:
         first = self.lineage[-1]
-        return {(origin, first.repeat) for origin in first.plugin.origins()}
+        return {(origin, first.repeat) for origin in first.paid_calls or first.plugin.origins()}
+
+    @property
+    def clustered(self) -> bool:
+        """Whether some of its reads have the same start, and so are not independent of each other."""
+        return any((shared_starts(job.plugin) or math.inf) < job.plugin.count() for job in self.lineage if job.source)
 
     def depends_on(self, other: Job) -> bool:
         """Whether the two share reads or starts, or one starts from the other. No test of chance then holds."""

@@ -160,3 +160,15 @@ class ChainedSampler(Sampler):
     def takes_starts(self) -> bool:
         """False if, with these settings, it cannot start from given states. `after` is then refused."""
         return True
+
+    def needs_starts(self) -> bool:
+        """True if, with these settings, it is refused without `after`."""
+        return False
+
+    def shared_starts(self) -> int | None:
+        """Where a start is dear: how many starts share a job's reads. Each request then has a single one."""
+        return None
+
+
+def shared_starts(sampler: Sampler) -> int | None:
+    return sampler.shared_starts() if isinstance(sampler, ChainedSampler) else None

@@ -179,3 +179,16 @@ def prune(
         removed = maintenance.prune(maintenance.open_store(out), records_in_use, everything, dry_run)
         verb = "Would remove" if dry_run else "Removed"
         typer.echo(f"{verb} {removed.files:,} {removed.what}, {removed.size / 1e6:,.2f} MB.")
+
+
+@store_app.command()
+def write_off(call: Annotated[str, typer.Argument(metavar="CALL")], out: Out = Path("results")) -> None:
+    """Give up a paid call whose answer is lost, so that a run may buy its reads again."""
+    with _exit_codes():
+        from harness.engine import journal
+        from harness.storage import maintenance
+
+        store = maintenance.open_store(out)
+        with store.lock("paid", lambda: typer.echo("Waiting for a run that is buying.", err=True)):
+            entry = journal.write_off(store, call)
+        typer.echo(f"Wrote off '{entry.label}': {entry.call.reads:,} reads, about {entry.call.seconds:.3f} s.")

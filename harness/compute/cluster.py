@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import math
 import pickle
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
@@ -71,7 +73,14 @@ class Cluster(Workers):
                 self._models[model.full_key] = self._client.submit(pickle.loads, pickle.dumps(model), key=key)
             return self._models[model.full_key]
 
-    def call(self, function: Callable[..., R], args: tuple[Any, ...], needs: dict[str, str], alone: bool) -> R:
+    def call(
+        self,
+        function: Callable[..., R],
+        args: tuple[Any, ...],
+        needs: dict[str, str],
+        alone: bool,
+        timeout: float | None,
+    ) -> R:
         self.check()
         here = self._installed()  # a plugin that is not installed here travels by value
         needs = {name: version for name, version in needs.items() if name in here}
@@ -91,9 +100,12 @@ class Cluster(Workers):
         future = self._client.submit(_execute, self._installed, needs, alone, buffer.getvalue(), *models, pure=False)
         finished = threading.Event()
         future.add_done_callback(lambda _: finished.set())
+        deadline = time.monotonic() + (timeout or math.inf)
         try:
             while not finished.wait(TICK):
                 self.check()
+                if time.monotonic() > deadline:
+                    raise TimeoutError
             result: R = future.result()
         except ModuleNotFoundError as error:
             raise HarnessError(f"a Dask worker lacks the module '{error.name}'; install it there") from None

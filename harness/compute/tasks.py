@@ -30,6 +30,8 @@ class Task:
     """Run it in the driver's process, where the suite's files are."""
     alone: bool = False
     """Run it in a process of its own, as for a plugin that is not thread-safe: it holds the GIL."""
+    timeout: float | None = None
+    """Seconds after which it is stopped with `TimeoutError`. It then runs alone."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class Cache:
 
     def _compute(self, task: Task, owner: Owner) -> Record:
         if not task.on_driver:
-            return self._workers.call(task.function, task.args, owner.needs, task.alone or not owner.thread_safe)
+            alone = task.alone or task.timeout is not None or not owner.thread_safe
+            return self._workers.call(task.function, task.args, owner.needs, alone, task.timeout)
         with self._guard:
             turn = contextlib.nullcontext() if owner.thread_safe else self._turns[tuple(owner.needs)]
         with turn:

@@ -6,7 +6,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -104,25 +103,37 @@ class Workers:
         if self._closed:
             raise Cancelled
 
-    def call(self, function: Callable[..., R], args: tuple[Any, ...], needs: dict[str, str], alone: bool) -> R:
+    def call(
+        self,
+        function: Callable[..., R],
+        args: tuple[Any, ...],
+        needs: dict[str, str],
+        alone: bool,
+        timeout: float | None,
+    ) -> R:
         """Run a task and wait for it. If `alone`, no other shares its process. `needs` are its plugin's versions."""
         self.check()
-        return self._in_process(function, args) if alone else function(*args)
+        return self._in_process(function, args, timeout) if alone else function(*args)
 
-    def _in_process(self, function: Callable[..., R], args: tuple[Any, ...]) -> R:
+    def _in_process(self, function: Callable[..., R], args: tuple[Any, ...], timeout: float | None) -> R:
         import loky
 
         # Each process has a pool of its own, so that a crash takes no other job with it.
         try:
-            pool: Executor = self._idle.pop()
+            pool = self._idle.pop()
         except IndexError:
             one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
             pool = loky.ProcessPoolExecutor(1, initializer=_serve_parent, initargs=(os.getpid(),), env=one_thread)
             self._processes.append(pool)
         future = pool.submit(without_exit, function, *args)
-        if isinstance(future.exception(), loky.BrokenProcessPool):
+        try:
+            fault = future.exception(timeout)
+        except TimeoutError:
+            pool.shutdown(kill_workers=True)
+            raise
+        if isinstance(fault, loky.BrokenProcessPool):
             self.check()
-            raise HarnessError("its worker process died") from future.exception()
+            raise HarnessError("its worker process died") from fault
         self._idle.append(pool)
         return future.result()
 

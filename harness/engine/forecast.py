@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.api.registry import Registry
 from harness.compute.log import Failure
+from harness.engine.ledger import Ledger
 from harness.engine.plan import make_plan
 from harness.engine.reads import with_sources
 from harness.engine.runner import Options, open_service
@@ -23,23 +24,24 @@ class Forecast:
     """Jobs that need no sampling."""
     calls: int = 0
     seconds: float = 0.0
+    device: str | None = None
 
 
 def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[str, Forecast], list[Failure]]:
     with open_service(suite, registry, Store(options.out / "store", writable=False), options) as service:
-        plan, ledger = make_plan(service), service.ledger
+        (plan,), ledger = service.services.workers.each(make_plan, [service]), service.ledger
         with contextlib.closing(ledger):
-            ledger.quote(always_look_up=True)
+            service.services.workers.each(Ledger.quote, [ledger])
+            devices = {purchase.job.sampler: purchase.sampler.device_name() for purchase in ledger.purchases}
         lines: dict[str, Forecast] = {}
         for job in with_sources(plan.jobs):
-            line = lines.setdefault(job.sampler, Forecast(job.simulated))
+            line = lines.setdefault(job.sampler, Forecast(job.simulated, device=devices.get(job.sampler)))
             line.jobs += 1
             line.reads += job.plugin.count()
             line.stored += service.is_stored(job)
-        for purchase in ledger.purchases:
-            line = lines[purchase.jobs[0].sampler]
-            line.calls += len(purchase.due)
-            line.seconds += sum(call.seconds for call in purchase.due)
+        for entry, purchase in ledger.due.items():
+            lines[purchase.job.sampler].calls += 1
+            lines[purchase.job.sampler].seconds += entry.call.seconds
         if message := ledger.shortfall():
             service.services.log.note(message)
         return lines, service.services.log.failures

@@ -1,119 +1,275 @@
-"""The one budget of a run, and all its purchases."""
+"""The one budget of a run, and all its purchases: never over the budget, and never twice."""
 
 import contextlib
+import shlex
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import platformdirs
+
 from harness.api.context import Context, Services
 from harness.api.jobs import Job
-from harness.base.errors import PLUGIN_FAULTS, HarnessError, InputError
-from harness.engine.purchases import Purchase, purchase_key
-from harness.engine.sampling import Piece
-from harness.suite.schema import Suite
+from harness.api.paid import ForgottenError, PaidSampler, RefusedError
+from harness.base.errors import PLUGIN_FAULTS, HarnessError, InputError, describe
+from harness.engine.format_1 import Format1
+from harness.engine.journal import Entry, Shelf, State, prefix_of, unsettled_folders
+from harness.engine.purchases import Purchase, shelf_key
+from harness.storage.files import locked
+from harness.suite.schema import Cell, Suite
+
+_MOST_CHANGES = 3  # of the device, without a call answered between them
 
 
 class Ledger:
-    """All the purchases of one run."""
+    """`fail` fails a job. `finish` gets a job's reads, and is false if that has to wait for purchases."""
 
-    def __init__(self, suite: Suite, services: Services, fail: Callable[[Job, BaseException], None]) -> None:
-        self._suite, self._services, self._fail_job = suite, services, fail
+    def __init__(
+        self,
+        suite: Suite,
+        services: Services,
+        fail: Callable[[Job, BaseException], None],
+        finish: Callable[[Job], bool],
+    ) -> None:
+        self._suite, self._services, self._fail, self._finish = suite, services, fail, finish
         self.spent = 0.0
+        self._overrun = 1.0  # the worst ratio so far of a charge to its estimate
         self.purchase_of: dict[Job, Purchase] = {}
-        self._by_key: dict[str, Purchase] = {}
+        self._shelves: dict[str, Shelf] = {}
+        self._format_1 = Format1(services.store, self._shelf, suite.header.seed)
+        self._held = contextlib.ExitStack()
 
-    def add(self, job: Job, place: str, basis: Context) -> None:
+    def add(self, job: Job, cell: Cell[Any], basis: Context) -> None:
         sampler: Any = job.plugin
-        key = purchase_key(job.landscape, sampler, job.repeat, self._suite.header.seed)
-        if key not in self._by_key:
-            self._by_key[key] = Purchase(key, sampler, place, self._services, Context(self._services, sampler), basis)
-        self.purchase_of[job] = self._by_key[key]
-        self._by_key[key].jobs.append(job)
-
-    def pieces(self, job: Job) -> Iterator[Piece]:
-        return self.purchase_of[job].pieces(job)
-
-    def _fail(self, purchase: Purchase, error: BaseException) -> None:
-        purchase.due = []
-        for job in purchase.jobs:
-            self._fail_job(job, error)
+        source = cell.sources["after"].identity if job.source else None
+        context = Context(self._services, sampler)
+        self.purchase_of[job] = Purchase(job, sampler, cell.place, source, self._services, context, basis)
 
     @property
     def purchases(self) -> list[Purchase]:
-        return list(self._by_key.values())
+        """Those that have not failed, sources first."""
+        alive = (purchase for job, purchase in self.purchase_of.items() if not job.failed)
+        return sorted(alive, key=lambda purchase: len(purchase.job.lineage))
 
     @property
-    def calls(self) -> int:
-        return sum(len(purchase.due) for purchase in self.purchases)
-
-    @property
-    def seconds(self) -> float:
-        return sum(call.seconds for purchase in self.purchases for call in purchase.due)
-
-    def _each(self) -> Iterator[Purchase]:
+    def due(self) -> dict[Entry, Purchase]:
+        """The calls to buy, each with the first job that needs it."""
+        due: dict[Entry, Purchase] = {}
         for purchase in self.purchases:
-            self._services.workers.check()
-            yield purchase
+            due |= {entry: purchase for entry in purchase.due if entry not in due}
+        return due
 
-    def quote(self, always_look_up: bool) -> None:
-        """Work out what this run would buy. Nothing is charged."""
-        for step in (Purchase.quote, self._look_up_all):
-            for purchase in self._each():
-                try:
-                    step(purchase)
-                except InputError as error:
-                    raise InputError(f"{self._suite.source}: {purchase.place} {error}") from None
-                except PLUGIN_FAULTS as error:
-                    self._fail(purchase, error)
-            if not always_look_up and self.seconds <= self._suite.header.qpu_budget:
-                break  # each call is looked up before it is sent anyway
+    def _shelf(self, folder: str) -> Shelf:
+        if folder not in self._shelves:
+            self._shelves[folder] = Shelf(self._services.store, folder)
+        return self._shelves[folder]
 
-    @staticmethod
-    def _look_up_all(purchase: Purchase) -> None:
-        while purchase.due and purchase.look_up():
-            pass
+    @contextlib.contextmanager
+    def _blame(self, *purchases: Purchase) -> Iterator[None]:
+        """Until money is spent, bad input refuses the suite. Any other fault fails these jobs alone."""
+        self._services.workers.check()
+        try:
+            with self._services.log.doing(str(purchases[0].job)):
+                yield
+        except PLUGIN_FAULTS as error:
+            if isinstance(error, InputError) and not self.spent:
+                raise InputError(f"{self._suite.source}: {purchases[0].place} {error}") from None
+            for purchase in purchases:
+                self._fail(purchase.job, error)
+
+    def _stop(self, error: BaseException) -> None:
+        for purchase in self.purchases:
+            if not purchase.complete:
+                self._fail(purchase.job, error)
+
+    def _read_journal(self) -> None:
+        by_sampler: dict[object, list[Purchase]] = {}
+        for purchase in self.purchases:
+            job = purchase.job
+            with self._blame(purchase):
+                key = shelf_key(job.landscape, purchase.sampler, job.repeat, self._suite.header.seed)
+                purchase.shelf = self._shelf(key)
+                if not job.source:
+                    purchase.earlier = self._format_1.find(job.landscape, purchase.sampler, job.repeat)
+                by_sampler.setdefault(job.sampler_label, []).append(purchase)
+        for group in by_sampler.values():
+            with self._blame(*group):
+                calls = [entry.call for one in group for entry in one.entries if entry.state is not State.VOID]
+                bound = group[0].sampler.bind(calls)
+                for purchase in group:
+                    purchase.sampler = bound.model_copy(update={"reads": purchase.sampler.reads})
+
+    def _trace(self, entry: Entry, sampler: PaidSampler) -> float | None:
+        """Fetch a call's answer and return its charge, or None if the service certainly has none."""
+        if entry.receipt is None:
+            time.sleep(min(max(0, entry.sent + sampler.settle_seconds - time.time()), sampler.settle_seconds))
+        try:
+            answer = sampler.trace(entry.call, prefix_of(entry.label), entry.receipt, entry.sent)
+            if answer is None and entry.damage:
+                raise ForgottenError("the service has no such call")
+        except ForgottenError as error:
+            lost = f"{entry.damage}, and cannot be fetched again" if entry.damage else "it has no answer here"
+            out = shlex.quote(str(self._services.store.root.parent))
+            raise ForgottenError(
+                f"the call '{entry.label}' may have been charged, but {lost}: {error}. Nothing was bought in its "
+                f"place. Restore the store from a backup or, to buy its {entry.call.reads:,} reads again, run: "
+                f"harness store write-off {entry.folder}/{entry.index} {out}"
+            ) from None
+        if answer is None:
+            return None
+        entry.keep(answer)
+        self._services.log.note(f"{entry.damage or 'A call was cut off'}; its answer was fetched again at no charge.")
+        return answer.seconds
+
+    def _settle_open_calls(self) -> None:
+        """Other suites' too, since each new call pushes an old one out of the service's memory."""
+        wanting = [purchase for purchase in self.purchases if purchase.missing]
+        ours = {entry: purchase.sampler for purchase in wanting for entry in purchase.entries}
+        samplers = {purchase.sampler.name: purchase.sampler for purchase in wanting}
+        others = []
+        for folder in unsettled_folders(self._services.store):
+            with contextlib.suppress(HarnessError):  # damage is reported by the suite that needs it
+                others += [entry for entry in self._shelf(folder).entries if entry not in ours]
+        for entry in others:
+            for sampler in (one for name, one in samplers.items() if entry.plugin in (name, None)):
+                with contextlib.suppress(ForgottenError):
+                    if entry.state is State.OPEN and self._trace(entry, sampler) is None and entry.plugin:
+                        entry.make_void("the service has no such call")
+        forgotten = []
+        for entry, sampler in ours.items():
+            try:
+                if entry.state is State.OPEN and self._trace(entry, sampler) is None:
+                    entry.make_void("the service has no such call")
+            except ForgottenError as error:
+                forgotten.append(error)
+        if forgotten:
+            self._choose(plan=False)
+            raise forgotten[0]
+
+    def _choose(self, plan: bool) -> None:
+        for shelf in self._shelves.values():
+            shelf.drop_plans()
+        for purchase in self.purchases:
+            with self._blame(purchase):
+                purchase.choose(self._finish)
+                if plan:
+                    purchase.plan()
+
+    def _plan(self) -> None:
+        """Work out the due calls, less those that the service still has from another store."""
+        found = True
+        while found:
+            found = False
+            self._choose(plan=True)
+            for purchase in self.purchases:
+                with self._blame(purchase):
+                    job = purchase.job
+                    found |= purchase.look_up(self._format_1.key(job.landscape, purchase.sampler, job.repeat))
+
+    def quote(self) -> None:
+        """Work out what this run would buy. Nothing is charged, and a finished suite needs no service."""
+        self._read_journal()
+        self._choose(plan=False)
+        if not any(purchase.missing for purchase in self.purchases):
+            return
+        if self._services.store.writable:
+            path = platformdirs.user_state_path("sampler-harness") / "buying.lock"
+            self._held.enter_context(
+                locked(path, lambda: self._services.log.say("Waiting for another run that is buying."))
+            )
+        for purchase in self.purchases:
+            purchase.sampler.refresh()
+        try:
+            self._settle_open_calls()
+        except InputError as error:
+            raise InputError(f"{self._suite.source}: {error}") from None
+        except PLUGIN_FAULTS as error:
+            self._stop(error)
+        self._plan()
 
     def shortfall(self) -> str | None:
         """What to tell the user if the budget does not cover the run."""
-        budget = self._suite.header.qpu_budget
-        if not self.calls or 0 < budget >= self.seconds:
+        budget, due = self._suite.header.qpu_budget, self.due
+        seconds = sum(entry.call.seconds for entry in due)
+        if not due or 0 < budget >= seconds:
             return None
-        enough = max(0.01, round(self.seconds * 1.05 + 0.005, 2))
+        enough = max(0.01, round(seconds * 1.05 + 0.005, 2))
         return (
-            f"{self._suite.source}: this run would buy {self.calls:,} calls, about {self.seconds:.3f} s of QPU time, "
+            f"{self._suite.source}: this run would buy {len(due):,} calls, about {seconds:.3f} s of QPU time, "
             f"but qpu_budget is {budget:g} s. Nothing was submitted. To allow it, add --set qpu_budget={enough:g}"
         )
 
+    def _buy(self, entry: Entry, purchase: Purchase) -> None:
+        budget, estimate, sampler = self._suite.header.qpu_budget, entry.call.seconds, purchase.sampler
+        if self.spent >= budget or self.spent + estimate * self._overrun > budget * (1 + 1e-9):
+            raise HarnessError(
+                f"stopped at {self.spent:.3f} s, since the next call would pass qpu_budget = {budget:g}. "
+                "What was bought is kept: run again to buy the rest"
+            )
+        entry.call = sampler.about_to_send(entry.call)
+        purchase.journal(entry)
+        self.spent += estimate  # it stands if the call's fate stays unknown
+        charge: float | None
+        try:
+            answer = sampler.submit(purchase.job.landscape, entry.call, entry.label, entry.write)
+        except RefusedError as error:
+            self.spent -= estimate
+            entry.make_void(str(error))
+            raise
+        except PLUGIN_FAULTS as error:
+            charge = None
+            with contextlib.suppress(*PLUGIN_FAULTS):
+                charge = None if entry.receipt else self._trace(entry, sampler)
+            if charge is None:
+                raise HarnessError(
+                    f"{describe(error)}. Run the suite again soon: if the call went through, its answer is fetched, "
+                    "not bought"
+                ) from None
+        else:
+            entry.keep(answer)
+            charge = answer.seconds
+        self.spent += charge - estimate
+        self._overrun = max(self._overrun, charge / estimate if estimate else 1)
+
+    def _buy_all(self) -> None:
+        """Generation by generation, since a job with `after` needs its source's reads."""
+        log, changes, counted = self._services.log, 0, 0
+        while due := self.due:
+            log.progress("Paid calls", more=len(due) - counted)
+            counted, depth = len(due), min(len(purchase.job.lineage) for purchase in due.values())
+            for entry, purchase in due.items():
+                if len(purchase.job.lineage) > depth:
+                    break
+                self._services.workers.check()
+                if purchase.job.source and purchase.starts is None:
+                    self._fail(
+                        purchase.job, HarnessError(f"it starts from {purchase.job.source.sampler}, which failed")
+                    )
+                    continue
+                try:
+                    with log.doing(f"the call '{entry.label}' of {purchase.job}"):
+                        self._buy(entry, purchase)
+                except RefusedError as error:
+                    if not error.plan_again or (changes := changes + 1) > _MOST_CHANGES:
+                        raise
+                    log.note(str(error))
+                    break
+                changes, counted = 0, counted - 1
+                log.progress("Paid calls", done=1)
+            self._plan()
+
     def settle(self) -> None:
-        """Buy what is missing, unless that would pass the budget."""
+        """Buy what is missing, unless that would pass the budget. A call that fails ends the buying."""
         with contextlib.closing(self):
-            self.quote(always_look_up=False)
+            self.quote()
             if message := self.shortfall():
                 raise InputError(message)
-            self._buy()
-
-    def _buy(self) -> None:
-        budget, overrun = self._suite.header.qpu_budget, 1.0
-        if self.calls:
-            self._services.log.progress("Paid calls", more=self.calls)
-        for purchase in self._each():
             try:
-                while purchase.due:
-                    self._services.workers.check()
-                    estimate = purchase.due[0].seconds
-                    if not purchase.look_up():
-                        if self.spent >= budget or self.spent + estimate * overrun > budget * (1 + 1e-9):
-                            raise HarnessError(
-                                f"stopped at {self.spent:.3f} s, since the next call would pass qpu_budget = "
-                                f"{budget:g}. What was bought is kept: run again to buy the rest"
-                            )
-                        self.spent += estimate  # it stands if the call's fate stays unknown
-                        charge = purchase.buy_next()
-                        self.spent += charge - estimate
-                        overrun = max(overrun, charge / estimate if estimate else 1)
-                    self._services.log.progress("Paid calls", done=1)
+                self._buy_all()
             except PLUGIN_FAULTS as error:
-                self._fail(purchase, error)
+                self._stop(error)
 
     def close(self) -> None:
-        for sampler in {id(purchase.sampler): purchase.sampler for purchase in self.purchases}.values():
-            sampler.close()
+        with self._held:
+            for sampler in {job.sampler_label: one.sampler for job, one in self.purchase_of.items()}.values():
+                sampler.close()

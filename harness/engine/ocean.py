@@ -79,6 +79,8 @@ class PluginSampler(dimod.Sampler, dimod.Initialized):
             order = [given.initial_states.variables.index(variable) for variable in model.variables]
             starts, num_reads = pack(given.initial_states.record.sample[:, order]), given.num_reads
         plugin = self._plugin(settings if num_reads is None else settings | {"reads": num_reads})
+        if starts is None and isinstance(plugin, ChainedSampler) and plugin.needs_starts():
+            raise InputError(f"with these settings, '{plugin.name}' needs initial_states")
         if not len(model):
             return dimod.SampleSet.from_samples_bqm((np.empty((plugin.reads, 0), np.int8), []), bqm)
         landscape = Landscape(model)

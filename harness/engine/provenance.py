@@ -11,8 +11,7 @@ from harness.compute.tasks import Cache, Task
 from harness.engine.plan import Plan
 from harness.engine.reads import ReadsService, with_sources
 from harness.models.landscape import Landscape
-from harness.results.manifest import CellEntry, JobEntry, LandscapeEntry, Manifest, SamplerEntry, SuiteEntry
-from harness.storage.store import FORMAT
+from harness.results.manifest import FORMAT, CellEntry, JobEntry, LandscapeEntry, Manifest, SamplerEntry, SuiteEntry
 from harness.suite.schema import Cell, Suite
 
 _PACKAGES = ("sampler-harness", "numpy", "numba", "scipy", "dimod", "dwave-samplers", "dwave-system", "minorminer")

@@ -1,164 +1,178 @@
-"""One job's paid calls, and the journal that keeps them from being bought twice."""
-
-from __future__ import annotations
+"""One job's paid reads: which calls serve it, which are still due, and which the service has already."""
 
 import dataclasses
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from harness.api.context import Context, Services
 from harness.api.jobs import Job
 from harness.api.paid import Answer, Call, Order, PaidSampler
-from harness.base.errors import PLUGIN_FAULTS, HarnessError, describe
+from harness.api.sampler import shared_starts
+from harness.base.arrays import Array
+from harness.base.errors import HarnessError
 from harness.base.keys import digest, seed_from
 from harness.compute.tasks import Task
+from harness.engine.journal import Entry, Shelf, State, already_bought, as_labelled, format_1_label, prefix_of
 from harness.engine.sampling import Piece, admitted
+from harness.engine.starts import Inherited, few_starts, rows_of_reads
 from harness.models.landscape import Landscape
-from harness.storage.store import DamagedError, Record
+from harness.models.states import Reads
+from harness.storage.store import Record
+
+_USABLE = (State.ANSWERED, State.LISTED, State.DUE)
 
 
-def purchase_key(landscape: Landscape, sampler: PaidSampler, repeat: int, seed: int) -> str:
-    """Names a job's paid reads. Changing this would make every user buy them again."""
+def shelf_key(landscape: Landscape, sampler: PaidSampler, repeat: int, seed: int) -> str:
+    """Where a job's calls are filed. Changing this would make every user buy them again."""
     clamps = landscape.held if landscape.clamps else None
-    return digest("purchase", sampler.name, landscape.model.coefficient_key, clamps, sampler.physical(), repeat, seed)
+    return "s" + digest(
+        "shelf", sampler.name, landscape.model.coefficient_key, clamps, sampler.grouping(), repeat, seed
+    )
 
 
-def _flatten(value: Call | Answer, nested: str, **more: Any) -> Record:
-    record = {name: getattr(value, name) for name in value.__dataclass_fields__}
-    return {f"{nested}.{name}": item for name, item in record.pop(nested).items()} | record | more
-
-
-def _restore(cls: Any, nested: str, record: Record) -> Any:
-    inner = {name.removeprefix(f"{nested}."): item for name, item in record.items() if name.startswith(f"{nested}.")}
-    return cls(**{name: record[name] for name in cls.__dataclass_fields__ if name != nested}, **{nested: inner})
+def _share(reads: Reads, count: int, seed: int) -> Reads:
+    """A random `count` of a call's reads: its answer may be sorted by energy."""
+    rows = rows_of_reads(reads)
+    if count == len(rows):
+        return reads
+    counts = np.bincount(np.random.default_rng(seed).permutation(rows)[:count], minlength=len(reads) + 1)
+    kept, part = np.flatnonzero(counts[:-1]), count / len(rows)
+    return dataclasses.replace(
+        reads,
+        states=reads.states[kept],
+        counts=counts[kept],
+        discarded=int(counts[-1]),
+        seconds=(reads.seconds or 0) * part,
+        violations=round(reads.violations * part),
+    )
 
 
 @dataclass(eq=False)
 class Purchase:
-    """The calls of one purchase key. Jobs that differ in free settings share it."""
-
-    key: str
+    job: Job
     sampler: PaidSampler
     place: str
+    source: str | None
+    """The identity of the sampler that it starts from."""
     services: Services
     context: Context
     basis: Context
     """The context that built its landscape."""
-    jobs: list[Job] = field(default_factory=list)
-    answered: int = 0
-    """How many calls have a stored answer. They are made in order."""
-    due: list[Call] = field(default_factory=list)
+    shelf: Shelf = field(init=False)
+    earlier: list[Entry] = field(default_factory=list)
+    """Calls of format 1."""
+    starts: Array | None = None
+    taken: list[tuple[Entry, int]] = field(default_factory=list)
+    """The calls that serve it, each with how many of its reads."""
 
-    def _name(self, index: int, part: str) -> str:
-        return f"paid/calls/{self.key}/{index}-{part}"
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.earlier, *self.shelf.entries]
 
-    def _prefix(self, index: int) -> str:
-        return f"harness-{self.key}-{index}-"
+    @property
+    def due(self) -> list[Entry]:
+        return [entry for entry, _ in self.taken if entry.state is State.DUE]
 
-    def _label(self, index: int, call: Call) -> str:
-        return self._prefix(index) + digest(call.reads, call.setup)[:8]
+    @property
+    def complete(self) -> bool:
+        return sum(reads for entry, reads in self.taken if entry.state is State.ANSWERED) == self.sampler.reads
 
-    def _journal(self, call: Call, receipt: str | None) -> None:
+    @property
+    def missing(self) -> int:
+        return self.sampler.reads - sum(reads for _, reads in self.taken)
+
+    def _order(self) -> Order:
+        seed = seed_from(self.shelf.folder)
+        return Order(self.job.landscape, self.sampler.reads, 0, seed, source=self.source, starts=self.starts)
+
+    def _pick(self) -> None:
+        usable = [entry for entry in self.entries if entry.state in _USABLE]
+        counts = self.sampler.choose(self._order(), [entry.call for entry in usable])
+        self.taken = [(entry, reads) for entry, reads in zip(usable, counts, strict=True) if reads]
+
+    def choose(self, finish: Callable[[Job], bool]) -> None:
+        """Take what is there. `finish` gets a job's reads, unless that has to wait for purchases."""
+        self._pick()
+        if self.missing and self.starts is None and (source := self.job.source) and finish(source):
+            self.starts = few_starts(source, shared_starts(self.sampler) or self.sampler.reads, self._order().seed)
+            self._pick()
+
+    def _estimate(self, order: Order) -> list[Call]:
+        calls = list(self.sampler.estimate(order, self.context))
+        if sum(call.reads for call in calls) != order.reads or not all(call.seconds >= 0 for call in calls):
+            raise HarnessError(f"estimate must give calls of {order.reads} reads in all, each with its seconds")
+        return calls
+
+    def plan(self) -> None:
+        """Add calls for the reads that are missing."""
+        if self.missing:
+            owned, have = [entry.call for entry, _ in self.taken], self.sampler.reads - self.missing
+            rest = {"reads": self.missing, "first": have, "owned": owned, "previous": owned[-1] if owned else None}
+            calls = self._estimate(dataclasses.replace(self._order(), **rest))  # type: ignore[arg-type]
+            self.taken += [(self.shelf.add(call, self.sampler.name), call.reads) for call in calls]
+
+    def journal(self, entry: Entry) -> None:
         for context in (self.basis, self.context):  # the checkpoints, and the embedding
             self.services.cache.pin(context.results)
             context.results.clear()
-        record = _flatten(call, "setup", receipt=receipt, sent=time.time())
-        self.services.store.write(self._name(self.answered, "call"), record)
+        entry.write()
 
-    def _keep(self, call: Call, answer: Answer) -> None:
-        if answer.label != self._label(self.answered, call):
-            raise HarnessError(
-                f"these reads were already bought as '{answer.label}', with a set-up (such as an embedding) that "
-                "this store lacks. Use the results folder that bought them, or change the suite's seed to buy new ones"
-            )
-        self.services.store.write(self._name(self.answered, "answer"), _flatten(answer, "data"))
-        self.answered += 1
+    def _at_service(self, family: str, next_prefix: str) -> Iterator[tuple[str, Answer | None]]:
+        """Labels that this store lacks, with their answers where finding one meant fetching it."""
+        labels = self.sampler.listed(family)
+        if labels is None and (answer := self.sampler.recover(next_prefix, None)):
+            yield answer.label, answer
+        known = {entry.label for entry in self.entries if entry.state in (State.ANSWERED, State.LISTED, State.OPEN)}
+        yield from ((label, None) for label in labels or () if label not in known)
 
-    def _resume(self) -> Call | None:
-        """The next journalled call, if it has an answer here or at the service."""
-        store, index = self.services.store, self.answered
-        try:
-            entry = store.read(self._name(index, "call"))
-        except DamagedError as error:
-            raise HarnessError(f"{error}. It records a paid call, which is not bought again: restore it") from None
-        had_answer = store.has(self._name(index, "answer"))
-        if entry is None:
-            if had_answer:
-                raise HarnessError(f"{store.path(self._name(index, 'call'))} is missing; restore it from a backup")
-            return None
-        call: Call = _restore(Call, "setup", entry)
-        damage = None
-        try:
-            if store.read(self._name(index, "answer")) is not None:
-                self.answered += 1
-                return call
-        except DamagedError as error:
-            damage = f"{error}. It holds paid reads"
-        if entry["receipt"] is None:
-            time.sleep(
-                min(max(0, entry["sent"] + self.sampler.settle_seconds - time.time()), self.sampler.settle_seconds)
-            )
-        try:
-            answer = self.sampler.recover(self._prefix(index), entry["receipt"])
-        except HarnessError as error:
-            raise (HarnessError(f"{damage}, which could not be fetched again: {error}") if damage else error) from None
-        if answer is None:
-            if damage:
-                raise HarnessError(f"{damage} that the service no longer has; they are not bought again")
-            return None
-        self._keep(call, answer)
-        self.context.note(f"{damage or 'A call was cut off'}; its answer was fetched again at no charge.")
-        return call
-
-    def quote(self) -> None:
-        """Find what is bought already, and estimate the rest."""
-        have, previous = 0, None
-        while have < self.sampler.reads and (call := self._resume()) is not None:
-            have, previous = have + call.reads, call
-        if have < self.sampler.reads:
-            order = Order(self.jobs[0].landscape, self.sampler.reads - have, have, seed_from(self.key), previous)
-            due = list(self.sampler.estimate(order, self.context))
-            if sum(call.reads for call in due) != order.reads or not all(call.seconds >= 0 for call in due):
-                raise HarnessError(f"estimate must give calls of {order.reads} reads in all, each with its seconds")
-            self.due = due
-
-    def look_up(self) -> bool:
-        """Take the next due call's answer from the service, if it was bought into another store."""
-        answer = self.sampler.recover(self._prefix(self.answered), None)
-        if answer is not None:
-            call = self.due.pop(0)
-            if answer.label == self._label(self.answered, call):
-                self._journal(call, None)
-            self._keep(call, answer)
+    def _adopt(self, call: Call, label: str, answer: Answer | None) -> bool:
+        if not self.services.store.writable:
+            self.shelf.add(call, self.sampler.name, label).state = State.LISTED
+            return True
+        if answer := answer or self.sampler.recover(label, None):
+            self.journal(entry := self.shelf.add(call, self.sampler.name, label))
+            entry.keep(answer)
         return answer is not None
 
-    def buy_next(self) -> float:
-        """Submit the next due call; returns its charge."""
-        call = self.due[0]
-        self._journal(call, None)
-        label = self._label(self.answered, call)
-        try:
-            answer = self.sampler.submit(self.jobs[0].landscape, call, label, lambda id_: self._journal(call, id_))
-        except PLUGIN_FAULTS as error:
-            raise HarnessError(
-                f"{describe(error)}. Run the suite again: if the call went through, its answer is fetched, not bought"
-            ) from None
-        self._keep(call, answer)
-        self.due.pop(0)
-        return answer.seconds
+    def look_up(self, format_1_key: str) -> bool:
+        """Take calls like the due ones that were bought into another store; false if the service has none."""
+        found, due = False, self.due
+        for entry in due:
+            for label, answer in self._at_service(self.shelf.family(entry.call), prefix_of(entry.label)):
+                found |= self._adopt(as_labelled(entry.call, label), label, answer)
+        if not due or self.source or self.earlier:
+            return found
+        family = f"harness-{format_1_key}-"
+        calls: dict[str, Call] = {}
+        adopted = sum(entry.label.startswith(family) for entry in self.shelf.entries)
+        for label, answer in self._at_service(family, f"{family}{adopted}-"):
+            if not calls:
+                planned = self._estimate(dataclasses.replace(self._order(), seed=seed_from(format_1_key)))
+                calls = {format_1_label(format_1_key, index, call): call for index, call in enumerate(planned)}
+            if label not in calls:
+                raise already_bought(label)
+            found |= self._adopt(calls[label], label, answer)
+        return found
 
-    def _decode(self, job: Job, index: int) -> Record:
-        entry, raw = (self.services.store.read(self._name(index, part)) for part in ("call", "answer"))
-        call, answer = _restore(Call, "setup", entry or {}), _restore(Answer, "data", raw or {})
-        sampler: Any = job.plugin
-        reads = admitted(job.landscape, sampler.decode(job.landscape, call, answer), call.reads)
-        return dataclasses.replace(reads, seconds=answer.seconds, clock="device").to_record()
+    def _decode(self, entry: Entry, count: int, inherited: Inherited) -> Record:
+        landscape, answer = self.job.landscape, entry.answer()
+        reads = admitted(landscape, self.sampler.decode(landscape, entry.call, answer), entry.call.reads)
+        reads = dataclasses.replace(reads, seconds=answer.seconds, clock="device")
+        return inherited.added_to(_share(reads, count, seed_from(entry.label)))
 
-    def pieces(self, job: Job) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Piece]:
         """Decoding is free, so it may be done again with other settings."""
-        for index in range(self.answered):
-            raw = self.services.store.path(self._name(index, "answer"))
-            key = digest("decoded reads", self.key, index, raw, job.plugin.identity())
-            yield Piece(Task(key, self._decode, (job, index), on_driver=True), index)
+        if not self.complete:
+            raise HarnessError("its reads were not bought")
+        self.job.paid_calls = frozenset(entry.label for entry, _ in self.taken)
+        for index, (entry, count) in enumerate(self.taken):
+            inherited = Inherited(0, 0, None, None)
+            if source := self.job.source:
+                starts = shared_starts(self.sampler) or self.sampler.reads
+                inherited = Inherited.of(source.stats, starts * count / self.sampler.reads)
+            raw = self.services.store.path(entry.name("answer"))
+            free = {key: value for key, value in self.sampler.changed().items() if key in self.sampler.free_keys}
+            key = digest("decoded reads", entry.label, raw, count, free, inherited)
+            yield Piece(Task(key, self._decode, (entry, count, inherited), on_driver=True), index)

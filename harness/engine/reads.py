@@ -9,7 +9,7 @@ from typing import Any
 from harness.api.context import Context, Services
 from harness.api.jobs import Job, Part
 from harness.api.paid import PaidSampler
-from harness.api.sampler import Sampler
+from harness.api.sampler import Sampler, shared_starts
 from harness.base.errors import PLUGIN_FAULTS, HarnessError, InputError, suggest
 from harness.base.labels import Label
 from harness.compute.log import Log
@@ -47,8 +47,9 @@ class Jobs:
         service, landscape, source = self._service, self._landscape, None
         if after := cell.sources.get("after"):
             # A source that is compared too has its reads anyway; one that only serves makes those that are needed.
-            compared = after.problems != [] and sampler.reads <= after.plugin.count()
-            source = self.job(after, repeat, None if compared else sampler.reads)
+            needed = shared_starts(sampler) or sampler.reads
+            compared = after.problems != [] and needed <= after.plugin.count()
+            source = self.job(after, repeat, None if compared else needed)
         context = service.context(cell)
         if cell not in self._prepared:
             self._prepared[cell] = sampler.prepare(landscape, context)
@@ -65,7 +66,7 @@ class ReadsService:
     def __init__(self, suite: Suite, store: Store, workers: Workers, log: Log) -> None:
         self.suite = suite
         self.services = Services(suite.header.seed, store, workers, log, Cache(store, workers, log), self._on_demand)
-        self.ledger = Ledger(suite, self.services, self.fail)
+        self.ledger = Ledger(suite, self.services, self.fail, self._finish)
         self._contexts: dict[Cell[Any], Context] = {}
         self._by_label = {cell.label: cell for cell in suite.samplers}
         self._guard = threading.Lock()
@@ -81,7 +82,7 @@ class ReadsService:
         if isinstance(job.plugin, PaidSampler):
             if basis is None:
                 raise HarnessError(f"'{job.sampler}' costs money, and these reads were not in the run's estimate")
-            self.ledger.add(job, cell.place, basis)
+            self.ledger.add(job, cell, basis)
 
     def fail(self, job: Job, error: BaseException) -> None:
         with self._guard:
@@ -106,7 +107,7 @@ class ReadsService:
     def _pieces(self, job: Job) -> Iterator[Piece]:
         if job.source and job.source.failed:
             raise HarnessError(f"it starts from the reads of {job.source.sampler}, which failed")
-        return self.ledger.pieces(job) if isinstance(job.plugin, PaidSampler) else free_pieces(job)
+        return self.ledger.purchase_of[job].pieces() if isinstance(job.plugin, PaidSampler) else free_pieces(job)
 
     @contextlib.contextmanager
     def _failing(self, job: Job) -> Iterator[None]:
@@ -141,12 +142,20 @@ class ReadsService:
             for job, part in filter(None, self.services.workers.each(self._fetch_piece, self._work(generation))):
                 job.parts.append(part)
 
+    def _finish(self, job: Job) -> bool:
+        """Get a job's reads if that needs no purchase and, in a dry run, no sampling."""
+        paid = [self.ledger.purchase_of[one] for one in job.lineage if one in self.ledger.purchase_of]
+        if not all(purchase.complete for purchase in paid) or not (self.services.store.writable or self.is_stored(job)):
+            return False
+        self.fetch([job])
+        return not job.failed
+
     def is_stored(self, job: Job) -> bool:
         """Whether it needs no sampling and no purchase."""
         if job.failed or (job.source and not self.is_stored(job.source)):
             return False
         if isinstance(job.plugin, PaidSampler):
-            return not self.ledger.purchase_of[job].due
+            return self.ledger.purchase_of[job].complete
         if job.source:
             self.fetch([job.source])
         owner = self.context(self._by_label[job.sampler_label]).owner

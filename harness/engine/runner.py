@@ -52,7 +52,7 @@ def open_service(suite: Suite, registry: Registry, store: Store, options: Option
     with workers:
         try:
             claim(options.out / folder_name(suite.header.name))
-            store.create()
+            store.require_format(1)
         except HarnessError as error:
             raise InputError(str(error)) from None
         yield ReadsService(suite, store, workers, log)
@@ -67,11 +67,11 @@ def _compute(service: ReadsService, out: Path, waiting: Callable[[], None]) -> t
         yield
         timings[name] = time.perf_counter() - start
 
+    # Planning and buying are on the pool too, so that Ctrl-C need not wait for them and slow work is named.
     with stage("plan"):
-        plan = make_plan(service)
-    if service.ledger.purchases:
+        (plan,) = service.services.workers.each(make_plan, [service])
+    if service.ledger.purchase_of:
         with stage("buy"), service.services.store.lock("paid", waiting):
-            # On a thread, so that Ctrl-C need not wait for the service.
             service.services.workers.each(Ledger.settle, [service.ledger])
     with stage("sample"):
         service.fetch(plan.jobs)

@@ -14,10 +14,11 @@ from harness.base.arrays import Array
 from harness.base.errors import HarnessError, InputError
 from harness.base.keys import digest
 from harness.compute.tasks import Task
+from harness.engine.starts import Inherited, chained_chunks
 from harness.models.gate import admit
 from harness.models.landscape import Landscape
 from harness.models.model import Model
-from harness.models.states import Reads, Valleys, join_words
+from harness.models.states import Reads, Valleys
 from harness.storage.store import Record
 
 
@@ -26,15 +27,6 @@ class Piece(NamedTuple):
 
     task: Task
     call: int
-
-
-class _Inherited(NamedTuple):
-    """A chunk's share of what its source spent and dropped."""
-
-    discarded: int
-    seconds: float
-    clock: str | None
-    machine: str | None
 
 
 def admitted(landscape: Landscape, returned: Any, asked: int) -> Reads:
@@ -67,37 +59,10 @@ def _draw_record(sampler: Sampler, request: Request) -> Record:
     return draw(sampler, request).to_record()
 
 
-def _draw_after(sampler: Sampler, request: Request, inherited: _Inherited) -> Record:
+def _draw_after(sampler: Sampler, request: Request, inherited: Inherited) -> Record:
     if request.reads:
-        reads = draw(sampler, request)
-    else:
-        reads = dataclasses.replace(request.packed(np.asarray(request.packed_starts)), seconds=0)
-    return reads.to_record() | {
-        "discarded": reads.discarded + inherited.discarded,
-        "seconds": (reads.seconds or 0) + inherited.seconds,
-        "clock": join_words([reads.clock, inherited.clock]),
-        "machine": join_words([reads.machine, inherited.machine]),
-    }
-
-
-def _starts(job: Job, source: Job) -> Iterator[tuple[range, Array, _Inherited, int]]:
-    """The job's chunks, cut where its source's are too, so that each rests on one of those."""
-    first, total = 0, job.plugin.count()
-    for part in source.parts:
-        if first >= total:
-            return
-        reads = Reads(job.landscape, **job.store.require(part.chunk.reads))
-        size = reads.total + reads.discarded
-        rows = np.repeat(np.arange(len(reads) + 1), np.append(reads.counts, reads.discarded))
-        if first + size > total:  # a file may be sorted by energy, so a share of it is taken at random
-            rows = np.random.default_rng(job.seed).permutation(rows)
-        seconds = math.nan if reads.seconds is None else reads.seconds
-        for span in job.plugin.chunks(job.landscape, range(first, min(total, first + size))):
-            chosen = rows[span.start - first : span.stop - first]
-            starts = reads.states[chosen[chosen < len(reads)]]
-            inherited = _Inherited(len(span) - len(starts), seconds * len(span) / size, reads.clock, reads.machine)
-            yield span, starts, inherited, part.call
-        first += size
+        return inherited.added_to(draw(sampler, request))
+    return inherited.added_to(dataclasses.replace(request.packed(np.asarray(request.packed_starts)), seconds=0))
 
 
 @functools.lru_cache(maxsize=4)
@@ -117,9 +82,8 @@ def free_pieces(job: Job) -> Iterator[Piece]:
                 Task(digest(key, span.start, len(span)), _draw_record, (sampler, request), sampler.on_driver), call
             )
         return
-    for span, starts, inherited, call in _starts(job, job.source):
-        request = Request(landscape, len(starts), span.start, job.seed, job.repeat, job.prepared, starts)
-        chunk_key = digest(key, span.start, starts, inherited)
+    for request, inherited, call in chained_chunks(job, job.source):
+        chunk_key = digest(key, request.stream, request.first, request.packed_starts, inherited)
         yield Piece(Task(chunk_key, _draw_after, (sampler, request, inherited), sampler.on_driver), call)
 
 

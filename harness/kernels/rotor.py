@@ -6,12 +6,13 @@ turn is offered a new angle, uniform on [0, π], under the Metropolis rule.
 
 import numpy as np
 
-from harness.base.arrays import Array, words
+from harness.base.arrays import Array, frozen, words
+from harness.kernels.bits import bit
 from harness.kernels.graph import Graph
 from harness.kernels.jit import aligned, inlined, kernel
 from harness.kernels.many_chains import collect, local_field
 from harness.kernels.random import LOG2_E, STATE, Streams, draw, load_streams, seed_streams, threshold
-from harness.kernels.vector import LANES, Vec, fma, load, select, store, to_float
+from harness.kernels.vector import LANES, Vec, fma, load, select, splat, store, to_float, to_mask
 
 
 @inlined
@@ -27,7 +28,15 @@ def _propose(streams: Streams) -> tuple[Vec, Vec, Streams]:
 
 @kernel
 def _run(
-    graph: Graph, schedule: Array, project: bool, seed: int, first: int, rotors: Array, rng: Array, out: Array
+    graph: Graph,
+    schedule: Array,
+    project: bool,
+    starts: Array,
+    seed: int,
+    first: int,
+    rotors: Array,
+    rng: Array,
+    out: Array,
 ) -> None:
     cosines, sines = rotors[0], rotors[1]
     for done in range(0, len(out), LANES):
@@ -35,6 +44,11 @@ def _run(
         streams = load_streams(rng, 0)
         for i in range(graph.size):
             along, across, streams = _propose(streams)
+            if len(starts):
+                column = 0
+                for lane in range(min(LANES, len(out) - done)):
+                    column |= bit(starts[done + lane], i) << lane
+                along, across = select(to_mask(column), splat(np.float32(1)), -1.0), splat(np.float32(0))
             store(cosines, i * LANES, along)
             store(sines, i * LANES, across)
         for step in range(len(schedule)):
@@ -53,13 +67,16 @@ def _run(
         collect(cosines, out[done : done + LANES])
 
 
-def sweep_rotors(graph: Graph, driver: Array, problem: Array, seed: int, reads: range, project: bool) -> Array:
-    """Anneal a float32 spin graph, one sweep per pair of fields.
+def sweep_rotors(
+    graph: Graph, driver: Array, problem: Array, seed: int, reads: range, project: bool, starts: Array | None = None
+) -> Array:
+    """Anneal a float32 spin graph, one sweep per pair of fields, from a packed start for each read or at random.
 
     A qubit reads up with the chance (1 + cos θ) / 2 if `project`, else where cos θ > 0.
     """
     schedule = (LOG2_E * np.column_stack([driver, problem])).astype(np.float32)
     out = np.empty((len(reads), words(graph.size)), np.uint64)
     rotors = aligned((2, graph.size, LANES), np.float32)
-    _run(graph, schedule, project, seed, reads.start, rotors, aligned((STATE,), np.uint32), out)
+    starts = frozen(out[:0] if starts is None else starts)
+    _run(graph, schedule, project, starts, seed, reads.start, rotors, aligned((STATE,), np.uint32), out)
     return out

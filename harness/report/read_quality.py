@@ -1,4 +1,4 @@
-"""What went wrong with the reads themselves, from `jobs.csv`: broken chains, discards and clamps that gave way."""
+"""About the reads themselves: their devices, and broken chains, discards and clamps that gave way."""
 
 from __future__ import annotations
 
@@ -33,7 +33,24 @@ def _shares(results: Results) -> pd.DataFrame | None:
     return jobs[affected] if affected.any() else None
 
 
+def _solvers(results: Results) -> Iterator[Summary]:
+    solvers: dict[str, dict[str, None]] = {}
+    for job in results.manifest["jobs"]:
+        if (
+            results.samplers[job["sampler"]]["hardware"]
+            and not job["simulated"]
+            and (names := job["info"].get("solver"))
+        ):
+            solvers.setdefault(job["sampler"], {}).update(
+                dict.fromkeys(map(str, names if isinstance(names, list) else [names]))
+            )
+    if solvers:
+        rows = [[", later ".join(names), sampler] for sampler, names in solvers.items()]
+        yield Summary("Hardware", ["solver", "sampler"], sorted(rows))
+
+
 def summary(results: Results) -> Iterator[Summary]:
+    yield from _solvers(results)
     if (jobs := _shares(results)) is not None:
         columns = {name: lambda rows, name=name: spread(rows[name], percent) for name in _MEANINGS if jobs[name].any()}
         yield from summarize(results, "jobs", "Faults in the reads", columns, rows=jobs)

@@ -14,8 +14,8 @@ from typing_extensions import TypedDict  # pydantic cannot check typing's before
 from harness.base.errors import InputError
 from harness.compute.log import Failure
 from harness.storage.chunks import Chunk
-from harness.storage.store import FORMAT
 
+FORMAT = 1
 MANIFEST = "manifest.json"
 TABLE_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,99}$"
 

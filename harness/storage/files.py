@@ -1,9 +1,12 @@
-"""Writing files so that no reader sees half of one."""
+"""Writing files so that no reader sees half of one, and locks."""
 
 import contextlib
 import os
 import uuid
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import filelock
 
 from harness.base.errors import HarnessError
 
@@ -30,3 +33,18 @@ def write_atomically(path: Path, data: bytes, durable: bool = False) -> None:
         with contextlib.suppress(OSError):
             partial.unlink()
         raise HarnessError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def locked(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
+    """Exclude other processes. The system frees the lock if its holder dies."""
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        waiting()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

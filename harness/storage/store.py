@@ -5,18 +5,18 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from harness.base.arrays import Array, frozen
 from harness.base.errors import HarnessError, InputError
-from harness.storage.files import write_atomically
+from harness.storage.files import locked, write_atomically
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds a way of filing paid calls. A store is of format 1 until it has such a call."""
 Record = dict[str, Any]
 """A stored result: names for arrays and for JSON values."""
 
@@ -65,23 +65,25 @@ class Store:
     def __init__(self, root: Path, writable: bool = True) -> None:
         self.root = root
         self._memory: dict[str, bytes] | None = None if writable else {}
-        self._marker = root / "format.json"
+        self._marker, self._format = root / "format.json", 0
         if self._marker.exists():
             try:
-                found = int(json.loads(self._marker.read_bytes())["format"])
+                self._format = found = int(json.loads(self._marker.read_bytes())["format"])
             except (OSError, ValueError, TypeError, KeyError):
                 raise InputError(
                     f'{self._marker} is damaged. If this release made the store, write {{"format": {FORMAT}}} into it'
                 ) from None
-            if found != FORMAT:
+            if found > FORMAT:
                 raise InputError(
-                    f"{root} is a store of format {found}, but this release reads format {FORMAT}; "
+                    f"{root} is a store of format {found}, but this release reads formats up to {FORMAT}; "
                     "upgrade sampler-harness, or choose another --out"
                 )
 
-    def create(self) -> None:
-        if self._memory is None and not self._marker.exists():
-            write_atomically(self._marker, json.dumps({"format": FORMAT}).encode(), durable=True)
+    def require_format(self, least: int) -> None:
+        """Mark the store, so that a release that would overlook what is about to be written refuses it."""
+        if self._memory is None and self._format < least and Store(self.root)._format < least:
+            write_atomically(self._marker, json.dumps({"format": least}).encode(), durable=True)
+        self._format = max(self._format, least)
 
     def path(self, name: str) -> Path:
         return self.root / f"{name}.zip"
@@ -115,23 +117,18 @@ class Store:
         values: Record = json.loads(contents)["values"]
         return values | {name: frozen(array).reshape(array.shape) for name, array in arrays.items()}
 
+    def inside(self, folder: str) -> list[str]:
+        """The names of the records and folders that are directly in this one, on disk."""
+        path = self.root / folder
+        return sorted(name.removesuffix(".zip") for name in os.listdir(path) if name[0] != ".") if path.is_dir() else []
+
     def names(self) -> list[str]:
         paths = (path for area in ("free", "paid") for path in (self.root / area).rglob("*.zip"))
         return sorted(path.relative_to(self.root).with_suffix("").as_posix() for path in paths)
 
-    @contextlib.contextmanager
-    def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
-        """Exclude other processes. The system frees the lock if its holder dies."""
-        if self._memory is not None:
-            yield
-            return
-        lock = filelock.FileLock(self.root / "locks" / f"{name}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            waiting()
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+    @property
+    def writable(self) -> bool:
+        return self._memory is None
+
+    def lock(self, name: str, waiting: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+        return locked(self.root / "locks" / f"{name}.lock", waiting) if self.writable else contextlib.nullcontext()

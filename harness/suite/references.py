@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from harness.api.sampler import ChainedSampler, Sampler
+from harness.api.sampler import ChainedSampler, Sampler, shared_starts
 from harness.base import limits
 from harness.base.errors import InputError, suggest
 from harness.base.labels import Label
@@ -51,6 +51,8 @@ class References:
 
     def resolve(self, cell: Cell[Any], waiting: tuple[str, ...] = ()) -> Iterator[Cell[Any]]:
         keys = [key for key in cell.plugin.references if getattr(cell.plugin, key) is not None]
+        if isinstance(cell.plugin, ChainedSampler) and cell.plugin.needs_starts() and "after" not in keys:
+            raise InputError(f"{cell.place} after: with these settings it needs reads to start from; name a sampler")
         for chosen in itertools.product(*(self._named(cell, key, waiting) for key in keys)):
             sources, varied = dict(zip(keys, chosen, strict=True)), dict(cell.label.varied)
             for key, source in sources.items():
@@ -71,13 +73,13 @@ def _following(cell: Cell[Sampler], source: Cell[Sampler]) -> Cell[Sampler]:
         raise InputError(f"{cell.place} after: with these settings, '{plugin.name}' cannot start from given states")
     if "reads" not in plugin.model_fields_set:
         plugin = plugin.model_copy(update={"reads": available})
-    fixed = cell
-    while "after" in fixed.sources:
+    needed, fixed = shared_starts(plugin) or plugin.reads, source
+    while "after" in fixed.sources and not shared_starts(fixed.plugin):
         fixed = fixed.sources["after"]
-    if not fixed.plugin.repeatable and plugin.reads > fixed.plugin.count():
+    if "after" in cell.sources and not fixed.plugin.repeatable and needed > fixed.plugin.count():
         raise InputError(
-            f"{cell.place} reads: '{fixed.label.text}' has only {fixed.plugin.count():,} to start from; "
-            "to use them again, set repeats"
+            f"{cell.place} after: it needs {needed:,} starts, but '{fixed.label.text}' has only "
+            f"{fixed.plugin.count():,} to start from; to use them again, set repeats"
         )
     problems = (source.problems or None) if cell.problems is None else cell.problems
     return dataclasses.replace(cell, plugin=plugin, problems=problems)

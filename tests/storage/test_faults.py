@@ -130,11 +130,11 @@ def test_prune_keeps_what_finished_runs_use(run):
 
 def test_a_newer_store_is_refused_untouched():
     Path("results/store").mkdir(parents=True)
-    Path("results/store/format.json").write_text('{"format": 2}')
+    Path("results/store/format.json").write_text('{"format": 99}')
     Path("suite.toml").write_text(SUITE)
     for command in ["run", "suite.toml"], ["store", "prune", "--all"]:
         done = cli(*command)
-        assert (done.returncode, "format 2" in done.stderr) == (2, True)
+        assert (done.returncode, "format 99" in done.stderr) == (2, True)
     assert [path.name for path in Path("results").rglob("*")] == ["store", "format.json"]
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _FALSE_DISCOVERIES = 0.05
 _MATRIX_SAMPLERS = 6
 _COLUMNS = ("n_lv", "n_missed", "missed", *Baseline._fields, "missed_reads", "missed_null", "p_value")
-_DEPENDENT = "the two share reads, or one starts from the other, so no baseline applies"
+_DEPENDENT = "reads or starts are shared, so the reads are not independent and no baseline applies"
 _BASELINE = "missed by itself"
 
 
@@ -46,7 +46,7 @@ def compare(first: Job, second: Job, pools: Mapping[Job, Pool], context: Context
         only = side.counts[hits == 0]
         value.update(n_lv=len(side), n_missed=len(only), missed=len(only) / len(side))
         value["missed_reads"] = only.sum() / side.total
-    if first.depends_on(second):
+    if first.depends_on(second) or first.clustered or second.clustered:
         return [value | {"note": _DEPENDENT} for value in values]
     pooled = np.concatenate([sides[0].counts + theirs[0], sides[1].counts[theirs[1] == 0]])
     missed = values[0]["missed"], values[1]["missed"]
@@ -121,7 +121,7 @@ class Misses(harness.Metric):
         if table.missed.isna().any():
             footnote += " A dash: too few reads are resolved."
         if (table.note == _DEPENDENT).any():
-            footnote += " (dep.): the two share reads or starts."
+            footnote += " (dep.): reads or starts are shared."
         if (table.note.isna() & table.missed_self.isna()).any():
             footnote += " (–): it has too few reads to tell; add repeats."
         others = [name for name in results.samplers if name in set(table.other)]

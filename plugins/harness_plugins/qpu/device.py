@@ -1,6 +1,7 @@
 """A QPU's working graph and programming ranges, from a solver's properties."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ class Device:
     name: str
     properties: dict[str, Any]
     """As the solver API gives them."""
+    graph_id: str | None = None
 
     @functools.cached_property
     def qubits(self) -> Array:
@@ -38,3 +40,8 @@ class Device:
         """The first of these ranges that the solver has; no limit if it has none."""
         low, high = next((self.properties[name] for name in names if name in self.properties), (-np.inf, np.inf))
         return low, high
+
+
+def machine_of(name: str) -> str:
+    """What stays of a solver's name: D-Wave raises or drops the number after the point when it recalibrates one."""
+    return re.sub(r"\.\d+$", "", name)

@@ -1,6 +1,7 @@
-"""Finds a chain of qubits for each variable: native, biclique, clique or by minorminer."""
+"""Finds a chain of qubits for each variable: the user's, native, biclique, clique or by minorminer."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from harness import Array, Context, InputError, Model, Record, Task, digest, kernels
 from harness_plugins.qpu.device import Device
 
-_SEARCH_SECONDS = 120
+_GRACE = 60  # seconds for a search to start and stop, or for one that has no time limit of its own
+_COMPLETE = 0.8  # the share of all pairs from which minorminer cannot beat a clique embedding
 _Chains = list[list[int]]
 
 
@@ -34,28 +36,24 @@ def _bicliques(graph: Any, second: Array) -> Iterator[_Chains]:
             yield [list(found[index]) for index in wanted]
 
 
-def _candidates(graph: Any, size: int, edges: Array, second: Array | None) -> Iterator[tuple[str, list[_Chains]]]:
+def _candidates(
+    method: str, graph: Any, size: int, edges: Array, second: Array | None, seconds: float
+) -> list[_Chains]:
     import minorminer
     import networkx as nx
 
-    def clique() -> list[_Chains]:
+    if method == "biclique" and second is not None:
+        return list(_bicliques(graph, second))
+    if method == "clique":
         found = minorminer.busclique.find_clique_embedding(size, graph, use_cache=False, seed=0)
-        return [[list(found[i]) for i in range(size)]] if found else []
-
-    dense = 8 * len(edges) >= size * size
-    if second is not None:
-        yield "biclique", list(_bicliques(graph, second))
-    if dense:
-        yield "clique", clique()
-    source = nx.empty_graph(size)  # as a graph, so that variables without couplings get a qubit
-    source.add_edges_from(edges.tolist())
-    found = minorminer.find_embedding(source, graph, random_seed=0, tries=2, timeout=_SEARCH_SECONDS)
-    yield "minorminer", [[list(found[i]) for i in range(size)]] if found else []
-    if not dense:
-        yield "clique", clique()
+    else:
+        source = nx.empty_graph(size)  # as a graph, so that variables without couplings get a qubit
+        source.add_edges_from(edges.tolist())
+        found = minorminer.find_embedding(source, graph, random_seed=0, tries=2, timeout=seconds)
+    return [[list(found[i]) for i in range(size)]] if found else []
 
 
-def _record(device: Device, method: str, chains: _Chains) -> Record:
+def of_chains(device: Device, method: str, chains: Sequence[Sequence[int]]) -> Record:
     """The chains' `qubits` with their `owner`s, and the `couplers` between them, by position."""
     qubits = np.array([qubit for chain in chains for qubit in sorted(chain)], np.int64)
     position = np.full(device.qubits.max() + 1, -1)
@@ -78,18 +76,91 @@ def _graph(device: Device) -> Any:
     return qpu_graph(device.topology["type"], device.topology["shape"], device.qubits.tolist(), couplers)
 
 
-def _search(device: Device, size: int, edges: Array, second: Array | None) -> Record:
-    if size <= len(device.qubits) and len(edges) <= len(device.couplers):
-        for method, found in _candidates(_graph(device), size, edges, second):
-            for chains in sorted(found, key=lambda chains: (max(map(len, chains)), sum(map(len, chains)))):
-                record = _record(device, method, chains)
-                joined = np.sort(record["owner"][record["couplers"]], axis=1) @ [size, 1]
-                if np.isin(edges @ [size, 1], joined).all():
-                    return record
+def uncoupled(embedding: Record, size: int, edges: Array) -> Array:
+    """The pairs of variables, among `edges`, whose chains no coupler joins."""
+    joined = np.sort(embedding["owner"][embedding["couplers"]], axis=1) @ [size, 1]
+    return edges[~np.isin(edges @ [size, 1], joined)]
+
+
+def _try(method: str, device: Device, size: int, edges: Array, second: Array | None, seconds: float) -> Record:
+    """The method's embedding with the shortest chains; an empty record if it has none."""
+    found = _candidates(method, _graph(device), size, edges, second, seconds)
+    for chains in sorted(found, key=lambda chains: (max(map(len, chains)), sum(map(len, chains)))):
+        if not len(uncoupled(embedding := of_chains(device, method, chains), size, edges)):
+            return embedding
+    return {}
+
+
+def _methods(device: Device, size: int, edges: Array, second: Array | None) -> list[str]:
+    """Those worth trying, in order."""
+    reach = np.bincount(device.couplers.ravel()).max() - 2  # the neighbours that one more qubit gives a chain
+    least_qubits = np.maximum(1, np.ceil((np.bincount(edges.ravel(), minlength=size) - 2) / reach)).sum()
+    if least_qubits > len(device.qubits) or len(edges) > len(device.couplers):
+        return []
+    methods = ["clique", "minorminer"] if 8 * len(edges) >= size * size else ["minorminer", "clique"]
+    if size > 100 and 2 * len(edges) >= _COMPLETE * size * size:
+        methods.remove("minorminer")
+    return methods if second is None else ["biclique", *methods]
+
+
+def _search(
+    key: str, device: Device, model: tuple[int, Array, Array | None], context: Context, seconds: float
+) -> Record:
+    size, edges, _ = model
+    methods = _methods(device, *model)
+    for method in methods:
+        stage, limit = f"Embedding {size:,} variables ({method})", seconds if method == "minorminer" else 2 * _GRACE
+        context.progress(stage, more=1)
+        task = Task(digest(key, method, limit), _try, (method, device, *model, seconds), timeout=limit + _GRACE)
+        embedding = {}
+        with contextlib.suppress(TimeoutError):  # minorminer looks at its clock only between passes
+            embedding = context.run(task)
+        context.progress(stage, done=1)
+        if embedding:
+            return embedding
+    longer = (
+        f", or let minorminer search for more than embedding_seconds = {seconds:g}" if "minorminer" in methods else ""
+    )
     raise InputError(
         f"no embedding was found for {size:,} variables with {len(edges):,} couplings on {device.name} "
-        f"({len(device.qubits):,} qubits); use a smaller or sparser model"
+        f"({len(device.qubits):,} qubits); use a smaller or sparser model, give your own embedding{longer}"
     )
+
+
+def given_embedding(model: Model, device: Device, named: Mapping[str, Sequence[int]]) -> Record:
+    """The user's chains, checked against the model and the working graph."""
+    names = list(map(str, model.variables))
+    if unknown := named.keys() - set(names):
+        raise InputError(f"embedding: the model has no variable '{min(unknown)}'")
+    if bare := [name for name in names if not named.get(name)]:
+        raise InputError(f"embedding: variable '{bare[0]}' has no qubits")
+    chains = [named[name] for name in names]
+    qubits, uses = np.unique(np.concatenate(chains), return_counts=True)
+    if (uses > 1).any():
+        raise InputError(f"embedding: qubit {qubits[uses.argmax()]} is used twice")
+    if len(absent := np.setdiff1d(qubits, device.qubits)):
+        raise InputError(f"embedding: the working graph of {device.name} has no qubit {absent[0]}")
+    embedding = of_chains(device, "given", chains)
+    if (broken := broken_chain(embedding)) is not None:
+        raise InputError(f"embedding: the chain of '{names[broken]}' is not connected on {device.name}")
+    if len(pairs := uncoupled(embedding, len(model), np.column_stack([model.rows, model.cols]).astype(np.int64))):
+        raise InputError(
+            f"embedding: no coupler of {device.name} joins '{names[pairs[0, 0]]}' and '{names[pairs[0, 1]]}'"
+        )
+    return embedding
+
+
+def broken_chain(embedding: Record) -> int | None:
+    """The first variable whose qubits are not connected."""
+    from scipy import sparse
+
+    owner, couplers = embedding["owner"], embedding["couplers"]
+    links = couplers[owner[couplers[:, 0]] == owner[couplers[:, 1]]]
+    _, piece = sparse.csgraph.connected_components(
+        sparse.coo_array((np.ones(len(links)), links.T), (len(owner),) * 2), False
+    )
+    apart = (owner[1:] == owner[:-1]) & (piece[1:] != piece[:-1])
+    return int(owner[apart.argmax()]) if apart.any() else None
 
 
 def _is_native(model: Model, device: Device) -> bool:
@@ -100,18 +171,18 @@ def _is_native(model: Model, device: Device) -> bool:
     return bool(np.isin(labels, device.qubits).all() and np.isin(edges, device.couplers @ [span, 1]).all())
 
 
-def embed(model: Model, device: Device, context: Context) -> Record:
+def embed(model: Model, device: Device, context: Context, seconds: float) -> Record:
     """Kept for each working graph and structure, so that epochs, anneal times and clamps share it."""
     size, edges, second = len(model), np.column_stack([model.rows, model.cols]).astype(np.int64), None
     if model.visible is not None:
         second = np.arange(size) >= model.visible
     elif _is_native(model, device):
         chains = [[label] for label in model.variables]
-        return context.run(Task(digest("native", device.key, chains), _record, (device, "native", chains)))
+        return context.run(Task(digest("native", device.key, chains), of_chains, (device, "native", chains)))
     else:
         side = kernels.two_colouring(kernels.make_graph(model.linear, model.rows, model.cols, model.couplings))
         second = side if side is not None and 0 < side.sum() * (~side).sum() <= 2 * len(edges) else None
     if second is not None:  # the whole biclique, so that a weight of zero does not change the embedding
         edges = np.sort(np.stack(np.meshgrid(np.flatnonzero(~second), np.flatnonzero(second)), -1).reshape(-1, 2))
     key = digest("embedding", device.key, size, edges if second is None else second)
-    return context.run(Task(key, _search, (device, size, edges, second), alone=True))
+    return context.run(Task(key, _search, (key, device, (size, edges, second), context, seconds), on_driver=True))

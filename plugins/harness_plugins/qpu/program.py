@@ -1,5 +1,6 @@
 """The physical problem: a landscape spread over an embedding, and reads brought back from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -26,12 +27,20 @@ class Program:
     gauge: Array
     """−1 for a qubit that is programmed upside down. `h` and `j` are without it."""
 
+    @classmethod
+    def of(cls, setup: Record) -> "Program":
+        return cls(**{name: setup[name] for name in cls.__dataclass_fields__})
+
     def gauged(self) -> tuple[Array, Array]:
         """The h and J that are sent."""
         return self.h * self.gauge, self.j * self.gauge[self.couplers].prod(axis=1)
 
     def in_gauge(self, gauge: Array) -> "Program":
         return replace(self, gauge=gauge)
+
+    def spread(self, landscape: Landscape, states: Array) -> Array:
+        """Packed states as booleans [state, qubit], as the solver must be given them."""
+        return (landscape.expand(states)[:, self.owner] > 0) ^ (self.gauge < 0)
 
     def facts(self) -> dict[str, float]:
         lengths = np.unique(self.owner, return_counts=True)[1]
@@ -108,7 +117,7 @@ class Layout:
             ("summed J", summed, device.limits("per_group_coupling_range", "per_qubit_coupling_range")),
         ]
 
-    def smallest_scale(self, device: Device, gauges: list[Array]) -> float:
+    def smallest_scale(self, device: Device, gauges: Sequence[Array]) -> float:
         """The least that keeps every value in the solver's ranges, in every gauge."""
         scale = 0.0
         for gauge in gauges:

@@ -1,19 +1,16 @@
-"""The keys of `dwave` and `qpu-sim`, and how they become a program that is within the limits."""
+"""The keys of `dwave` and `qpu-sim`."""
 
-import hashlib
 import itertools
-from collections.abc import Iterator
-from typing import Literal, Self
+import json
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 import harness
-from harness import Array, InputError, Landscape, Record
-from harness_plugins.qpu.device import Device
-from harness_plugins.qpu.program import Layout, Program
 
-_HEADROOM = 1 + 1e-9  # so that rounding cannot carry a value past its limit
+Points = list[tuple[float, float]]
+_Microseconds = Annotated[float, Field(ge=0)]
+_DEFAULT_STARTS = 10
 
 
 class Simulation(harness.Settings):
@@ -37,16 +34,32 @@ class Simulation(harness.Settings):
     """Sweeps for each µs of anneal. It is not calibrated against hardware."""
 
 
-class QpuSampler(harness.Sampler):
+class QpuSampler(harness.ChainedSampler):
     hardware = True
     axis_titles = {"anneal_time": "anneal time (µs)"}
 
     solver: str | None = None
     """A solver's name, or `name;graph_id=…`. By default your Ocean configuration's choice."""
+    region: str | None = None
+    """D-Wave's region, such as `eu-central-1`; by default your configuration's."""
+    profile: str | None = None
+    """A profile of your Ocean configuration."""
     anneal_time: float | None = Field(None, gt=0)
     """In µs; by default the solver's, 20."""
-    anneal_schedule: list[tuple[float, float]] | None = None
-    """Instead of `anneal_time`: a forward schedule of [µs, s] points, from [0, 0] to s = 1."""
+    anneal_schedule: Points | None = None
+    """Instead of `anneal_time`: [µs, s] points up to s = 1, from [0, 0]; or from [0, 1] for a reverse anneal."""
+    starts: int | None = Field(None, ge=1, le=100_000)
+    """With `after`: how many of its reads start reverse anneals, and share `reads`; by default 10. Each is a call."""
+    programming_thermalization: _Microseconds | None = None
+    """The wait in µs after programming; by default the solver's. It is charged."""
+    readout_thermalization: _Microseconds | None = None
+    """The wait in µs after each read; by default the solver's. It is charged."""
+    reduce_intersample_correlation: bool = False
+    """A further wait between reads. It is charged."""
+    embedding: dict[str, list[NonNegativeInt]] | None = None
+    """Each variable's chain of qubits, or a JSON file of them. By default one is searched for."""
+    embedding_seconds: float = Field(120, gt=0)
+    """How long minorminer may search."""
     scale: float | None = Field(None, gt=0)
     """Divides the Ising coefficients. By default the smallest within the solver's ranges and Ocean's chain rule."""
     chain_strength: float = Field(1.0, gt=0)
@@ -65,59 +78,55 @@ class QpuSampler(harness.Sampler):
     def _oceans_name(cls, value: object) -> object:
         return "majority" if value == "majority_vote" else value
 
+    @field_validator("embedding", mode="before")
+    @classmethod
+    def _chains_by_name(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is not None and not isinstance(value, dict):
+            path, *others = TypeAdapter(harness.Files).validate_python(value, context=info.context)
+            if others:
+                raise ValueError(f"{1 + len(others)} files match; name one")
+            try:
+                value = json.loads(path.read_bytes())
+            except ValueError as error:
+                raise ValueError(f"{path} is not valid JSON: {error}") from None
+        return {str(name): chain for name, chain in value.items()} if isinstance(value, dict) else value
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.gauges > self.reads:
+        if self.gauges > self.reads and not (self.after and "reads" not in self.model_fields_set):
             raise ValueError("gauges: there cannot be more gauges than reads")
-        if (points := self.anneal_schedule) is not None:
-            if self.anneal_time is not None:
-                raise ValueError("anneal_schedule: set it or anneal_time, not both")
-            rising = all(t1 > t0 and s1 >= s0 for (t0, s0), (t1, s1) in itertools.pairwise(points))
-            if len(points) < 2 or points[0] != (0, 0) or points[-1][1] != 1 or not rising:
-                raise ValueError(
-                    "anneal_schedule: it must run from [0, 0] to s = 1, with times rising and s never falling"
-                )
+        if self.anneal_schedule is not None and self.anneal_time is not None:
+            raise ValueError("anneal_schedule: set it or anneal_time, not both")
+        if self.anneal_schedule is not None and not _is_schedule(self.points() or []):
+            raise ValueError(
+                "anneal_schedule: it must run from [0, 0] to s = 1 with s never falling, or for a reverse anneal "
+                "from [0, 1] to s = 1; and times must rise by at least 0.01 µs"
+            )
+        if (self.after or self.starts) and not self.needs_starts():
+            key = "after" if self.after else "starts"
+            raise ValueError(f"{key}: it needs a reverse anneal_schedule, such as [[0, 1], [5, 0.5], [10, 1]]")
         return self
+
+    def points(self) -> Points | None:
+        """The anneal as the solver makes it, with times rounded to 0.01 µs; None for its default."""
+        points = [(0.0, 0.0), (self.anneal_time, 1.0)] if self.anneal_time else self.anneal_schedule
+        return None if points is None else [(round(time, 2), s) for time, s in points]
+
+    def needs_starts(self) -> bool:
+        return bool(self.anneal_schedule and self.anneal_schedule[0][1] == 1)
+
+    def takes_starts(self) -> bool:
+        return self.needs_starts()
+
+    def shared_starts(self) -> int | None:
+        return min(self.starts or _DEFAULT_STARTS, self.reads) if self.after else None
 
     def holds_clamps(self) -> bool:
         return self.clamp == "eliminate"
 
-    def schedule(self, device: Device) -> list[tuple[float, float]]:
-        """The anneal's [µs, s] points, checked against the solver's limits."""
-        points = self.anneal_schedule or [(0, 0), (self.anneal_time or device.properties["default_annealing_time"], 1)]
-        shortest, longest = device.limits("annealing_time_range")
-        if not shortest <= points[-1][0] <= longest:
-            key = "anneal_schedule" if self.anneal_schedule else "anneal_time"
-            raise InputError(f"{key}: {device.name} anneals for {shortest:g} to {longest:g} µs, not {points[-1][0]:g}")
-        if len(points) > (most := device.properties["max_anneal_schedule_points"]):
-            raise InputError(f"anneal_schedule: {device.name} takes at most {most} points")
-        if any((s1 - s0) * shortest > (t1 - t0) * _HEADROOM for (t0, s0), (t1, s1) in itertools.pairwise(points)):
-            raise InputError(f"anneal_schedule: on {device.name}, s rises by at most {1 / shortest:g} in a µs")
-        return points
 
-    def spans(self, reads: range, qubits: int, seed: int, whole: range) -> Iterator[tuple[range, Array]]:
-        """Split some reads by gauge. The gauges share the `whole` range."""
-        count = max(1, self.gauges)
-        for turn in range(count):
-            start, stop = (whole.start + edge * len(whole) // count for edge in (turn, turn + 1))
-            span, index = range(max(reads.start, start), min(reads.stop, stop)), (whole.start + turn) % count
-            if span:
-                # Not NumPy's generator, whose streams may change: a call's label hashes its gauge.
-                octets = np.frombuffer(hashlib.shake_128(f"{seed} {index}".encode()).digest(qubits), np.uint8)
-                yield span, np.where((octets & 1 > 0) & (self.gauges > 0), -1, 1).astype(np.int8)
-
-    def program(
-        self, landscape: Landscape, device: Device, embedding: Record, seed: int, scale: float | None = None
-    ) -> tuple[Program, float]:
-        """The physical problem and its scale, or `InputError` if it cannot be programmed."""
-        layout = Layout(landscape, embedding, self.clamp == "eliminate", self.chain_strength)
-        every = range(max(1, self.gauges))
-        gauges = [gauge for _, gauge in self.spans(every, len(layout.qubits), seed, every)]
-        least = layout.smallest_scale(device, gauges)
-        scale = scale or self.scale or max(least * _HEADROOM, layout.scale_for_chains) or 1.0
-        if scale < least:
-            raise InputError(
-                f"scale: {scale:g} puts h or J outside the ranges of {device.name}; "
-                f"use at least {least * 1.001:.4g}, or leave it out"
-            )
-        return layout.program(scale), scale
+def _is_schedule(points: Points) -> bool:
+    if len(points) < 2 or points[0] not in ((0, 0), (0, 1)) or points[-1][1] != 1:
+        return False
+    reverse = points[0][1] == 1
+    return all(t1 > t0 and 0 <= s1 <= 1 and (reverse or s1 >= s0) for (t0, s0), (t1, s1) in itertools.pairwise(points))

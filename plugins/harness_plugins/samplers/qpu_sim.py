@@ -8,8 +8,10 @@ import numpy as np
 import harness
 from harness import Array, Context, Landscape, Model, Reads, Record, Request, Task, kernels
 from harness_plugins import chains
+from harness_plugins.qpu import programming
 from harness_plugins.qpu.device import Device
-from harness_plugins.qpu.embedding import embed
+from harness_plugins.qpu.embedding import embed, given_embedding
+from harness_plugins.qpu.program import Program
 from harness_plugins.qpu.settings import QpuSampler
 
 _MK_PER_GHZ = 47.9924
@@ -54,15 +56,21 @@ def _device(topology: str, size: int, graph: Record) -> Device:
         "annealing_time_range": [0.5, 2000],
         "default_annealing_time": 20,
         "max_anneal_schedule_points": 12,
+        "programming_thermalization_range": [0, 10_000],
+        "readout_thermalization_range": [0, 10_000],
     }
     return Device(f"the simulated {topology.capitalize()} {size}", properties | graph)
 
 
-@functools.lru_cache(maxsize=1)  # clamped images follow one another, and share a model
-def _embedding(model: Model, topology: str, size: int, missing: float, context: Context) -> Record:
+@functools.lru_cache(maxsize=1)
+def _whole_device(topology: str, size: int, missing: float, context: Context) -> Device:
     arguments = topology, size, missing
-    graph = context.run(Task(harness.digest("working graph", arguments), _working_graph, arguments))
-    return embed(model, _device(topology, size, graph), context)
+    return _device(
+        topology, size, context.run(Task(harness.digest("working graph", arguments), _working_graph, arguments))
+    )
+
+
+_embed = functools.lru_cache(maxsize=1)(embed)  # clamped images follow one another, and share a model
 
 
 class SimulatedQpu(QpuSampler):
@@ -90,7 +98,7 @@ class SimulatedQpu(QpuSampler):
 
     def fields(self) -> tuple[Array, Array]:
         """A(s) / 2kT and B(s) / 2kT for each sweep."""
-        times, points = np.transpose(self.schedule(self.device))
+        times, points = np.transpose(programming.checked_schedule(self, self.device))
         sweeps = max(1, round(times[-1] * self.simulation.sweeps_per_us))
         s = np.interp(np.linspace(0, times[-1], sweeps + 1)[1:], times, points)
         zephyr = self._shape[0] == "zephyr"
@@ -101,10 +109,21 @@ class SimulatedQpu(QpuSampler):
         )
         return driver, problem
 
+    def program(self, landscape: Landscape, embedding: Record, seed: int) -> tuple[Program, list[Array], float]:
+        """With its gauges and its scale."""
+        layout = programming.lay_out(self, landscape, embedding)
+        gauges = programming.gauges_of(self, len(layout.qubits), seed)
+        scale = self.scale or programming.default_scale(layout, self.device, gauges)
+        return programming.checked_program(layout, self.device, gauges, scale), gauges, scale
+
     def prepare(self, landscape: Landscape, context: Context) -> Record:
-        self.schedule(self.device)
-        embedding = _embedding(landscape.model, *self._shape, self.simulation.missing, context)
-        self.program(landscape, self.device, embedding, 0)  # refuses now what a QPU would refuse
+        programming.checked_schedule(self, self.device)
+        device = _whole_device(*self._shape, self.simulation.missing, context)
+        if self.embedding is None:
+            embedding = _embed(landscape.model, device, context, self.embedding_seconds)
+        else:
+            embedding = given_embedding(landscape.model, device, self.embedding)
+        self.program(landscape, embedding, 0)  # refuses now what a QPU would refuse
         return embedding
 
     def chunk_size(self, landscape: Landscape) -> int:
@@ -112,10 +131,20 @@ class SimulatedQpu(QpuSampler):
 
     def sample(self, request: Request) -> Reads:
         embedding, noise = request.prepared or {}, self.simulation
-        program, scale = self.program(request.landscape, self.device, embedding, request.stream)
-        parts = []
-        for span, gauge in self.spans(request.indices, len(program.qubits), request.stream, request.indices):
-            rng, programmed = np.random.default_rng([request.stream, span.start]), program.in_gauge(gauge)
+        program, gauges, scale = self.program(request.landscape, embedding, request.stream)
+        parts, first = [], 0
+        for turn, count in enumerate(programming.shares(request.reads, len(gauges))):
+            if not count:
+                continue
+            span, programmed = (
+                request.indices[first : first + count],
+                program.in_gauge(gauges[(request.first + turn) % len(gauges)]),
+            )
+            starts = request.packed_starts
+            if starts is not None:
+                starts = harness.pack(programmed.spread(request.landscape, starts[first : first + count]))
+            first += count
+            rng = np.random.default_rng([request.stream, span.start])
             h, j = programmed.gauged()
             noisy = Model.from_arrays(
                 "SPIN",
@@ -123,7 +152,9 @@ class SimulatedQpu(QpuSampler):
                 (program.couplers[:, 0], program.couplers[:, 1], rng.normal(j, noise.noise_j)),
             )
             graph = kernels.make_graph(noisy.linear, noisy.rows, noisy.cols, noisy.couplings, np.float32)
-            states = kernels.sweep_rotors(graph, *self.fields(), request.stream, span, noise.readout == "projection")
+            states = kernels.sweep_rotors(
+                graph, *self.fields(), request.stream, span, noise.readout == "projection", starts
+            )
             up = harness.unpack(states, len(h)) > 0
             parts.append(
                 programmed.unembed(request.landscape, up, np.ones(len(span), np.int64), self.chain_break == "discard")

@@ -165,6 +165,8 @@ class Basins(harness.Metric):
             for other in jobs:
                 if not other.depends_on(job):
                     elsewhere |= hits[other] > 0
+                elif other.seed == job.seed:  # more reads of the same sampler: those beyond this job's count
+                    elsewhere |= hits[other] > hits[job]
             yield from comparisons.hit_rates(measured, job, elsewhere, context.seed("halves", job.seed))
 
     def summary(self, results: Results) -> Iterator[harness.Summary]:

@@ -95,7 +95,7 @@ def ratios(measured: Measured, job: Job, other: Job, seed: int) -> Iterator[Row]
             ratio=float(_ratio(n_up, shared, only)),
             ratio_low=ratio_low,
             ratio_high=ratio_high,
-            ratio_null=math.nan if job.depends_on(other) else null,
+            ratio_null=math.nan if job.depends_on(other) or job.clustered or other.clustered else null,
         )
 
 

@@ -11,62 +11,15 @@ import pytest
 
 import harness
 import sapi
+from buying import RBM, THREE_CALLS, assert_bought_once, write_suite
 from harness import InputError, Landscape, Model
 from harness.api.registry import Registry
-from harness.engine.purchases import purchase_key
+from harness.engine import format_1, purchases
 from harness.storage.store import Store
 from harness_plugins.samplers.dwave import DWave
 from helpers import HARNESS, as_problem, assert_same_tables, cli, random_model, random_rbm
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*failed, and the tables lack them")
-THREE_CALLS = {"reads": 1000, "anneal_time": 2000}
-RBM = {"digits": {"plugin": "rbm", "data": "patterns.npy", "hidden": 4, "epochs": [2, 6]}}
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    servers = []
-
-    def serve(solver):
-        servers.append(sapi.Server(solver))
-        monkeypatch.setenv("DWAVE_API_ENDPOINT", servers[-1].url)
-        monkeypatch.setenv("DWAVE_API_TOKEN", sapi.TOKEN)
-        return servers[-1]
-
-    monkeypatch.setattr(DWave, "settle_seconds", 0.1)
-    np.save("patterns.npy", np.random.default_rng(0).integers(2, size=(30, 6)))
-    yield serve
-    for server in servers:
-        server.close()
-
-
-@pytest.fixture
-def server(serve):
-    return serve(sapi.pegasus())
-
-
-@pytest.fixture
-def buy(run):
-    def buy(qpu=THREE_CALLS, problems=None, name="qpu", qpu_budget=100, **more):
-        samplers = {name: {"plugin": "dwave", **qpu}}
-        problems = problems or as_problem(random_rbm(6, 5))
-        return run(problems=problems, samplers=samplers, metrics={"valleys": {}}, qpu_budget=qpu_budget, **more)
-
-    return buy
-
-
-def write_suite(budget=100):
-    as_problem(random_rbm(6, 5))
-    Path("suite.toml").write_text(
-        f'qpu_budget = {budget}\n[problems.file]\npath = "model.npz"\n'
-        "[samplers.dwave]\nreads = 1000\nanneal_time = 2000\n[metrics.valleys]\n"
-    )
-
-
-def assert_bought_once(server, results, reads=1000):
-    assert not results.failures
-    assert results.table("valleys").reads.tolist() == [reads]
-    assert sum(problem["params"]["num_reads"] for problem in server.charged) == reads
 
 
 def test_reads_are_split_recorded_and_complete(server, buy):
@@ -145,10 +98,18 @@ def test_real_charges_stop_a_run_within_its_budget(server, buy):
     assert_bought_once(server, buy())
 
 
-@pytest.mark.parametrize("fault", ["drop", 429, 500])
-def test_a_failed_submission_is_charged_once(server, buy, fault):
+@pytest.mark.parametrize("fault", ["drop", 500])
+def test_a_lost_reply_is_settled_before_anything_else_is_bought(server, buy, fault):
+    server.faults[0], server.kept = fault, 1
+    results = buy()
+    assert_bought_once(server, results)
+    assert results.manifest["qpu_seconds"] == pytest.approx(server.seconds)
+
+
+@pytest.mark.parametrize(("fault", "message"), [(429, "refused a call"), (503, "Run the suite again")])
+def test_a_submission_that_was_not_taken_stops_the_run_and_is_sent_once_more(server, buy, fault, message):
     server.faults[1] = fault
-    assert "Run the suite again" in buy().failures[0]["error"]
+    assert message in buy().failures[0]["error"]
     assert server.submissions == 2
     assert_bought_once(server, buy())
 
@@ -164,7 +125,7 @@ def test_a_killed_run_is_charged_once(server, when):
 
 
 def test_a_changed_graph_keeps_what_was_bought(server, buy):
-    server.faults[1] = "drop"
+    server.faults[2] = 503
     assert buy().failures
     server.change_graph(lost_qubit=min(server.charged[0]["h"]))
     results = buy()
@@ -245,7 +206,7 @@ def test_damaged_paid_records_are_never_bought_again(server, buy):
     repaired = buy({"reads": 20}, RBM)
     assert "is damaged" in repaired.manifest["notes"][0]
     assert repaired.table("valleys").equals(first)
-    server.problems.clear()  # the service has forgotten them
+    server.forgotten.update(server.history)  # the service has forgotten them
     for pattern in ("0-answer.zip", "0-call.zip", "pinned/*.zip"):
         for path in Path("results/store/paid").rglob(pattern):
             path.write_bytes(b"PK")
@@ -261,8 +222,10 @@ def test_damaged_paid_records_are_never_bought_again(server, buy):
         ({"scale": 0.01}, "scale: 0.01 puts h or J outside"),
         ({"chain_strength": 3}, "lower chain_strength"),
         ({"chain_strength": 1.5, "gauges": 2}, "gauges flip"),
-        ({"anneal_schedule": [[0, 0], [0.1, 0.9], [5, 1]]}, "s rises by at most 2"),
-        ({"anneal_schedule": [[0, 1], [5, 0.5], [10, 1]]}, r"must run from \[0, 0\]"),
+        ({"anneal_schedule": [[0, 0], [0.1, 0.9], [5, 1]]}, "s changes by at most 2"),
+        ({"anneal_schedule": [[0, 1], [5, 0.5], [10, 1]]}, "it needs reads to start from"),
+        ({"anneal_schedule": [[0, 0], [5, 0.5], [5.004, 0.5], [9, 1]]}, "times must rise by at least 0.01"),
+        ({"readout_thermalization": 20_000}, "waits for at most 10000"),
         ({"anneal_schedule": [[t, t / 13] for t in range(14)]}, "at most 12 points"),
         ({"solver": "Advantage_system9"}, "'Advantage_system9' is offline or not available"),
     ],
@@ -282,7 +245,7 @@ def test_a_schedule_is_sent_as_written(server, buy):
 def test_plain_messages(server, buy, monkeypatch):
     with pytest.raises(InputError, match="no embedding was found for 90 variables"):
         buy(problems=as_problem(random_model(90)))
-    server.online = False
+    server.offline.add("Mock_system1")
     with pytest.raises(InputError, match="offline"):
         buy()
     monkeypatch.setenv("DWAVE_API_TOKEN", "wrong")
@@ -295,7 +258,7 @@ def test_plain_messages(server, buy, monkeypatch):
 
 def test_the_token_never_shows(server, buy, caplog, capfd):
     caplog.set_level(logging.NOTSET)
-    server.faults[1] = 500
+    server.faults[1] = 503
     results = buy(report=True)
     assert "<token>" in results.failures[0]["error"]
     written = b"".join(path.read_bytes() for path in Path("results").rglob("*") if path.is_file())
@@ -308,9 +271,9 @@ def test_clamped_images_share_an_embedding(server, buy, clamp):
     results = buy({"reads": 10, "clamp": clamp}, {"digits": problem})
     assert len({frozenset(problem["h"]) for problem in server.charged}) == 1
     store = Store(Path("results/store"))
-    calls = {name.split("/")[2]: store.read(name) for name in store.names() if name.endswith("call")}
+    calls = {store.read(name)["label"]: store.read(name) for name in store.names() if name.endswith("call")}
     for image, sent in enumerate(server.charged):
-        landscape, call = results.landscape(f"digits[epoch=2,image={image}]"), calls[sent["label"].split("-")[1]]
+        landscape, call = results.landscape(f"digits[epoch=2,image={image}]"), calls[sent["label"]]
         qubits, owners = call["setup.qubits"], call["setup.owner"]
         held = {(owner, sent["h"][qubit]) for qubit, owner in zip(qubits, owners, strict=True) if owner < 3}
         assert held == {(unit, -4 if on else 4) for unit, on in landscape.clamps.items() if clamp == "field"}
@@ -325,8 +288,15 @@ def test_purchase_keys_are_frozen():
     """If this fails, users would pay again for reads that they own."""
     model = Model.from_arrays("BINARY", [1, -0.5, 0], ([0, 1], [1, 2], [0.25, -2]))
     plain, rich = DWave(), DWave(reads=10, solver="Advantage_system4", anneal_time=20, scale=2, gauges=2, clamp="field")
-    assert purchase_key(Landscape(model), plain, 0, 0) == "fec62c11b2999aeac47b03ab48f9558c"
-    assert purchase_key(Landscape(model, clamps={1: 0}), rich, 2, 7) == "41dd7837fa8d12c490556078d9569484"
+    jobs = (Landscape(model), plain, 0, 0), (Landscape(model, clamps={1: 0}), rich, 2, 7)
+    assert [format_1.Format1(None, None, seed).key(*job) for *job, seed in jobs] == [
+        "fec62c11b2999aeac47b03ab48f9558c",
+        "41dd7837fa8d12c490556078d9569484",
+    ]
+    assert [purchases.shelf_key(*job) for job in jobs] == [
+        "s2c203d4c55bf9516b7dba72743559095",
+        "s4d56d27156092e448382d9e2025e3c72",
+    ]
 
 
 @pytest.mark.parametrize(("graph", "shapes"), [("advantage2", [(74, 74)]), ("pegasus", [(74, 74), (154, 72)])])
