@@ -128,7 +128,7 @@ def print_forecast(lines: dict[str, Forecast]) -> None:
     ]
     print_table("Dry run", ["sampler", "jobs", "stored", "reads", "QPU calls", "QPU seconds"], rows, 1)
     for device in dict.fromkeys(line.device for line in lines.values() if line.device):
-        users = [label for label, line in lines.items() if line.device == device]
+        users = dict.fromkeys(label.partition("[")[0] for label, line in lines.items() if line.device == device)
         say(f"On {device}: {', '.join(users)}")
     calls, seconds = sum(line.calls for line in lines.values()), sum(line.seconds for line in lines.values())
     say(f"\nIt would buy {calls:,} QPU calls, about {seconds:.3f} s. Nothing was sampled or written.")

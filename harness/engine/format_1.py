@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.api.paid import Answer, Call, PaidSampler
-from harness.base.errors import HarnessError
+from harness.base.errors import HarnessError, InputError
 from harness.base.keys import digest
 from harness.engine.journal import CALLS, Entry, Shelf, State
 from harness.models.landscape import Landscape
@@ -64,6 +64,14 @@ class Format1:
     def find(self, landscape: Landscape, sampler: PaidSampler, repeat: int) -> list[Entry]:
         """The calls that might serve a job; those bought under its own spelling first."""
         own = self.key(landscape, sampler, repeat)
+        if (written := landscape.facts.get("as_written")) and self.key(
+            Landscape(written), sampler, repeat
+        ) in self._keys:
+            raise InputError(
+                "these reads were bought for the model as 0.1.0 read its file, without its scale or with unused "
+                "variables. To keep them, save that run's `sampleset` and name it under a `recorded` sampler; "
+                "to buy new ones, change the seed"
+            )
         found = {own: self._entries(own, sampler)} if own in self._keys else {}
         if self._keys and sum(entry.call.reads for entry in found.get(own, ())) < sampler.reads:
             sizes, samples = self._survey

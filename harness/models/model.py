@@ -189,6 +189,13 @@ class Model:
         model = cls.from_arrays(vartype, linear, (rows, cols + visible, -weights.astype(np.float64).ravel()))
         return replace(model, visible=visible, patterns=patterns)
 
+    def rbm_arrays(self) -> tuple[Array, Array, Array]:
+        """An RBM's weights, visible biases and hidden biases, as `from_rbm` takes them."""
+        visible = self.visible or 0
+        weights = np.zeros((visible, len(self) - visible))
+        weights[self.rows, self.cols - visible] = -self.couplings
+        return weights, -self.linear[:visible], -self.linear[visible:]
+
     def _check_finite(self) -> None:
         for kind, values in ("bias", self.linear), ("coupling", self.couplings), ("offset", [self.offset]):
             sound = np.abs(values) <= limits.COEFFICIENT

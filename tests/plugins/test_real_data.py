@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import naive
-from harness_plugins.problems.rbm import patterns
+from harness_plugins.readers import digits
+from harness_plugins.readers.patterns import PatternFile
 
 METRICS = {"valleys": {}, "misses": {}, "energies": {}, "ground_state": {}}
 BQP50 = [2098, 3702, 4626, 3544, 4012, 3693, 4520, 4216, 3780, 3507]
@@ -95,10 +96,10 @@ def test_large_degenerate_instances_report_their_plateaus(run, data):
 
 
 def test_the_uci_digits(data):
-    rows = patterns.from_file(data / "optdigits/optdigits.tes", None, None, None)
-    assert (rows.pixels == patterns.bundled(None).pixels).all()
+    rows = PatternFile().read(data / "optdigits/optdigits.tes")
+    assert (rows.pixels == digits.bundled(None).pixels).all()
     path = data / "optdigits/optdigits-orig.tra"
-    full, small, middle = (patterns.from_file(path, (side, side), None, None) for side in (32, 8, 12))
+    full, small, middle = (PatternFile((side, side)).read(path) for side in (32, 8, 12))
     assert (small.pixels == (full.pixels.reshape(1934, 8, 4, 8, 4).sum(axis=(2, 4)) >= 8)).all()
     assert (middle.pixels.shape, middle.note) == ((1934, 12, 12), "")
     assert np.bincount(full.labels).min() >= 180

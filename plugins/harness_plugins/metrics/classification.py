@@ -40,7 +40,7 @@ class Classification(harness.Metric):
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         chosen = [one for one in landscapes if "true_class" in one.facts and "image" in one.labels]
         if not chosen:
-            raise InputError("it needs an rbm problem with labels and task = 'classify' or 'reconstruct'")
+            raise InputError("it needs an RBM with labels and task = 'classify' or 'reconstruct'")
         return chosen
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:

@@ -34,7 +34,7 @@ class Images(harness.Metric):
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         chosen = [one for one in landscapes if one.facts.get("task") in ("generate", "reconstruct")]
         if not chosen:
-            raise InputError("it needs an rbm problem with task = 'generate' or 'reconstruct'")
+            raise InputError("it needs an RBM with task = 'generate' or 'reconstruct'")
         return chosen
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:

@@ -59,6 +59,7 @@ class Service:
             raise InputError(f"D-Wave did not say where the region '{self.region}' is; try again later")
         self.account = digest(self._token, endpoint)[:12]
         self._receipts: list[str] = []
+        self._picked: dict[str, Device] = {}
 
     @contextlib.contextmanager
     def _plainly(self, doing: str, fault: type[HarnessError] = HarnessError) -> Iterator[None]:
@@ -91,12 +92,14 @@ class Service:
 
     def pick(self, features: dict[str, Any]) -> Device:
         """As `DWaveSampler` does: the one with most qubits, among those with these features."""
-        devices = self._solvers
-        with self._plainly("choosing a solver", InputError):
-            found = self._client.get_solvers(**{"order_by": "-num_active_qubits"} | features)
-        if not found:
-            raise InputError("the configured solver is offline or not available to you; see `dwave solvers --list`")
-        return devices[found[0].name][1]
+        key, devices = digest(features), self._solvers
+        if key not in self._picked:
+            with self._plainly("choosing a solver", InputError):
+                found = self._client.get_solvers(**{"order_by": "-num_active_qubits"} | features)
+            if not found:
+                raise InputError("the configured solver is offline or not available to you; see `dwave solvers --list`")
+            self._picked[key] = devices[found[0].name][1]
+        return self._picked[key]
 
     def find(self, name: str, graph_id: str | None) -> Device:
         """The solver of this name or, if it was renamed, of the same machine or working graph."""

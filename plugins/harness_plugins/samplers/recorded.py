@@ -1,42 +1,23 @@
 """`recorded`: reads that you already have."""
 
-import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 import harness
 from harness import InputError, Landscape, Reads, Request
-from harness_plugins.read_files import Recording, from_sampleset, read_recordings
-
-
-def _place(recording: Recording, landscape: Landscape) -> Reads:
-    """The recording's reads on this landscape, row for row, if they belong to it."""
-    model = landscape.model
-    reads = harness.from_sampleset(landscape, recording.sampleset(model, landscape.free))
-    if recording.energies is not None and len(reads) and not reads.violations:
-        shift = recording.energies - reads.levels
-        scale = np.abs(model.linear).sum() + np.abs(model.couplings).sum()
-        slack = 1e-9 * scale + recording.rounding
-        if np.ptp(shift) > slack:
-            low, high = shift.argmin(), shift.argmax()
-            raise InputError(
-                f"its energies belong to another problem: reads {low + 1} and {high + 1} are "
-                f"{recording.energies[high] - recording.energies[low]:.10g} apart in the file, "
-                f"but {reads.levels[high] - reads.levels[low]:.10g} here"
-            )
-    return reads if reads.seconds is not None else dataclasses.replace(reads, seconds=math.nan)
+from harness_plugins.readers.placing import place
+from harness_plugins.readers.reads import Recording, from_sampleset, read_recordings
 
 
 class _FixedReads(harness.Sampler):
     name = "recorded"
     thread_safe = True
+    version = "2"
     repeatable = False
     hardware = True
     on_driver = True
@@ -44,6 +25,8 @@ class _FixedReads(harness.Sampler):
 
     reads: Any = None
     """Not set: every read is used."""
+    labels: dict[str, Any] | list[Any] | None = None
+    """The model's variables: a list in the order of the columns, or a table from columns' names to them."""
 
     @field_validator("reads")
     @classmethod
@@ -64,11 +47,11 @@ class _FixedReads(harness.Sampler):
         return dict(zip(itertools.accumulate((one.total for one in loaded), initial=0), loaded, strict=False))
 
     @functools.cached_property
-    def _placed(self) -> dict[tuple[int, Landscape], Reads]:
+    def _placed(self) -> dict[tuple[int, Landscape], tuple[Reads, list[str]]]:
         return {}
 
     def identity(self) -> dict[str, Any]:
-        return {"plugin": self.name, "files": self.origins()}
+        return {"plugin": self.name, "files": self.origins(), "labels": self.labels}
 
     def count(self) -> int:
         return sum(recording.total for recording in self._recordings.values())
@@ -77,17 +60,17 @@ class _FixedReads(harness.Sampler):
         """Each recording is a call of its own."""
         return (range(first, first + recording.total) for first, recording in self._recordings.items())
 
-    def _call(self, first: int, landscape: Landscape) -> Reads:
+    def _call(self, first: int, landscape: Landscape) -> tuple[Reads, list[str]]:
         try:
             if (first, landscape) not in self._placed:
-                self._placed[first, landscape] = _place(self._recordings[first], landscape)
+                self._placed[first, landscape] = place(self._recordings[first], landscape, self.labels)
             return self._placed[first, landscape]
         except InputError as error:
             raise InputError(f"{self._recordings[first].path}: {error}") from None
 
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         """The one model that the reads belong to."""
-        blind = [recording.path for recording in self._recordings.values() if recording.energies is None]
+        blind = [recording.path for recording in self._recordings.values() if "energy" not in recording.vectors]
         if blind and len({landscape.key for landscape in landscapes}) > 1:
             raise InputError(
                 f"{blind[0]}: reads without energies cannot show which of the {len(landscapes)} landscapes they "
@@ -107,12 +90,17 @@ class _FixedReads(harness.Sampler):
             raise InputError(f"the reads fit {len(fits)} different landscapes; name one under problems")
         return fits
 
+    def prepare(self, landscape: Landscape, context: harness.Context) -> None:
+        said = {text: one.path for first, one in self._recordings.items() for text in self._call(first, landscape)[1]}
+        for text, path in said.items():
+            context.note(f"{path}: {text}.")
+
     def sample(self, request: Request) -> Reads:
-        return self._call(request.first, request.landscape)
+        return self._call(request.first, request.landscape)[0]
 
 
 class Recorded(_FixedReads):
-    """Reads from files: serialised dimod SampleSets, CSV or NPY. One set, compared with every repeat."""
+    """Reads from files: dimod's exports, dwisc's JSON, or rows of states. One set, compared with every repeat."""
 
     example = {"path": str(Path(__file__).parents[1] / "examples" / "reads.csv")}
 

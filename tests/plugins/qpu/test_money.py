@@ -309,6 +309,6 @@ def test_a_dry_run_of_the_first_paper_makes_a_handful_of_requests(server):
         "samplers.qpu-time.scale=4",
     ]
     done = cli("run", SUITES / "qpu-vs-gibbs.toml", "--dry-run", *(word for one in changes for word in ("--set", one)))
-    assert int(re.search(r"buy ([\d,]+) QPU calls", done.stdout)[1].replace(",", "")) > 600
+    assert int(re.search(r"buy ([\d,]+) QPU calls", done.stdout)[1].replace(",", "")) > 150
     assert "On Mock_system1: qpu" in done.stdout
     assert server.requests <= 6

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import harness
 from harness import InputError
 from harness_plugins.problems.file import File
-from harness_plugins.problems.rbm import patterns
+from harness_plugins.readers.patterns import PatternFile
 from harness_plugins.samplers.recorded import Recorded
 from helpers import as_problem, random_model
 
@@ -28,6 +28,13 @@ TEXTS = {
     "qubo": ("c a comment\np qubo 0 3 2 2\n0 0 1.5\n2 2 -2\nc links\n0 1 -6.3e-05\n1 2 4\n", {}, FROM_ZERO),
     "biqmac": ("3 4\n1 1 1.5\n1 2 -3.15e-05\n2 3 2\n3 3 -2\n", {"format": "biqmac"}, QUBO),
     "orlib": ("1\n3 4\n1 1 -1.5\n1 2 3.15e-05\n2 3 -2\n3 3 2\n", {}, QUBO),
+    "qubist": (
+        "9 3\n2 2 0.5\n2 7 1.5\n7 8 -2\n",
+        {"format": "qubist"},
+        dimod.BQM({2: 0.5}, {(2, 7): 1.5, (7, 8): -2}, 0, "SPIN"),
+    ),
+    "named": ("value j i\n1.5 1 1\n-6.3e-05 1 2\n4 3 2\n-2 3 3\n", {"vartype": "binary"}, QUBO),
+    "matrix": ("1.5 -6.3e-05 0\n0 0 1\n0 3 -2\n", {"vartype": "binary", "format": "matrix"}, FROM_ZERO),
     "gset": ("3 2\n1 2 1.5\n2 3 -2\n", {"format": "GSET"}, CUT),
 }
 SAVED = {
@@ -243,10 +250,10 @@ def test_reads_are_tied_to_the_one_landscape_that_they_fit():
         ("0 1 1 0\n", "a read has 4 values, but the model has 5"),
         ("0 1 1 0 1\n0 -1 1 0 1\n", "read 1: variable 0 is 0, not -1 or 1"),
         ("0 1 2 0 1\n0 1 1 0 1\n", "variable 2 is 2"),
-        ("1,2,3,4,5\n0,1,1,0,1\n", "the column '5' is not one of the model's variables"),
+        ("1,2,3,4,5\n0,1,1,0,1\n", "if '5' and the like are their names there, map them"),
         ("1,2,3,4\n1,1,0,1\n", "lack 1 of the model's variables"),
         ("0,1,2,3,4,times\n0,1,1,0,1,7\n", "the column 'times' is not"),
-        ("as many words stand here\n0 1 1 0 1\n", "put # before a title"),
+        ("as many words stand here\n0 1 1 0 1\n", "put # before it"),
         ("0,1,2,3,4,num_occurrences\n0,1,1,0,1,-2\n", "must be whole and not negative"),
         ("0,1,2,3,4,energy\n0,1,1,0,1,2\n0,1,,0,1,2\n0,1,1,0,1,2\n", "line 3, column '2'"),
     ],
@@ -285,7 +292,7 @@ def test_recorded_reads_are_never_copied(run):
 
 def patterns_of(content, size=None, threshold=None, label_column=None):
     Path("input").write_bytes(content.encode() if isinstance(content, str) else content)
-    return patterns.from_file(Path("input"), size, threshold, label_column)
+    return PatternFile(size, threshold, label_column).read(Path("input"))
 
 
 @pytest.mark.parametrize("way", SAVED)

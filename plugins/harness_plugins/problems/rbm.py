@@ -8,8 +8,9 @@ from pydantic import Field, PositiveInt, field_validator
 
 import harness
 from harness import Context, InputError, Landscape, Model, Record, Task, digest, kernels, limits
-from harness_plugins.problems.rbm import patterns as sources
-from harness_plugins.problems.rbm import tasks
+from harness_plugins.problems.tasks import RbmProblem
+from harness_plugins.readers import digits
+from harness_plugins.readers.patterns import PatternFile, read_labels
 
 _Epoch = Annotated[int, Field(ge=0, le=limits.SWEEPS)]
 _Side = Annotated[int, Field(ge=1, le=1024)]
@@ -28,10 +29,11 @@ def _train(start: Record, patterns: harness.Array, recipe: dict[str, Any], seed:
     return dict(zip(_PARAMETERS, after, strict=True))
 
 
-class Rbm(harness.Problem):
+class Rbm(RbmProblem):
     """An RBM trained by CD-k on handwritten digits or your own patterns; one landscape for each epoch."""
 
     name = "rbm"
+    version = "2"
     thread_safe = True
     pooled = ("image", "class", "seed")
     example = {"epochs": [1, 2]}
@@ -43,7 +45,7 @@ class Rbm(harness.Problem):
     units: Literal["binary", "spin"] = "binary"
     """0/1 units (El Yazizi et al.) or ±1 units (Koshka and Novotny)."""
     data: harness.Files | None = None
-    """A UCI OptDigits file, or your patterns as CSV or NPY. By default scikit-learn's 8×8 digits."""
+    """A UCI OptDigits file, or your patterns as CSV, NPY or IDX. By default scikit-learn's 8×8 digits."""
     size: _Side | tuple[_Side, _Side] | None = None
     """Digits are scaled to this: 8 (the default), 12, or [8, 7], which drops the first column of 8×8."""
     classes: PositiveInt | Annotated[list[int], Field(min_length=1)] | None = None
@@ -54,12 +56,12 @@ class Rbm(harness.Problem):
     """Patterns held out for testing; by default 300 digits, or none of your own."""
     threshold: float | None = None
     """For your own data that are not 0/1 or ±1: the value from which a unit is on."""
-    label_column: int | str | None = None
-    """For your own data: the name or position (from 0; -1 is the last) of a column of classes."""
-    task: Literal["sample", "classify", "reconstruct", "generate"] = "sample"
-    """Clamp nothing, each test image, part of each, or each label."""
-    clamped: float = Field(0.54, gt=0, le=1)
-    """The share of pixels, from the top, that `reconstruct` clamps."""
+    label_column: int | str | list[int | str] | None = None
+    """For your own data: the name or position (from 0; -1 is the last) of a column of classes, or a one-hot list."""
+    label_file: harness.Files | None = None
+    """Instead: a file with each pattern's class, such as MNIST's."""
+    skip_columns: list[int | str] = []
+    """Columns of your own data to leave out."""
     cd_steps: int = Field(5, ge=1, le=100_000)
     """The k of CD-k."""
     rate: float = Field(0.05, gt=0, le=100)
@@ -73,7 +75,7 @@ class Rbm(harness.Problem):
     seed: int = 0
     """Joins the suite's seed, so that a grid over it trains independent machines."""
 
-    @field_validator("data")
+    @field_validator("data", "label_file")
     @classmethod
     def _one_file(cls, files: harness.Files | None) -> harness.Files | None:
         if files is not None and len(files) != 1:
@@ -84,11 +86,19 @@ class Rbm(harness.Problem):
         """The patterns in a seeded order; `labels` index `classes`."""
         size = (self.size, self.size) if isinstance(self.size, int) else self.size
         if self.data is not None:
-            found = sources.from_file(self.data[0], size, self.threshold, self.label_column)
-        elif self.threshold is not None or self.label_column is not None:
-            raise InputError("threshold and label_column describe your own data; set data too")
+            found = PatternFile(size, self.threshold, self.label_column, self.skip_columns).read(self.data[0])
+        elif self.threshold is not None or self.label_column is not None or self.label_file or self.skip_columns:
+            raise InputError(
+                "threshold, label_column, label_file and skip_columns describe your own data; set data too"
+            )
         else:
-            found = sources.bundled(size)
+            found = digits.bundled(size)
+        if self.label_file:
+            found = found._replace(labels=(given := read_labels(self.label_file[0])))
+            if len(given) != len(found.pixels):
+                raise InputError(
+                    f"{self.label_file[0]}: it has {len(given):,} labels for {len(found.pixels):,} patterns"
+                )
         rows = np.arange(len(found.pixels))
         classes: list[int] = []
         if found.labels is not None:
@@ -111,16 +121,18 @@ class Rbm(harness.Problem):
 
     def _split(self, data: Record) -> tuple[slice, slice]:
         """Training takes from the front and testing from the back, so that neither count moves the other."""
-        total, digits = len(data["pixels"]), data["digits"]
+        total, are_digits = len(data["pixels"]), data["digits"]
         spare = total - (self.tests or 0)
-        trained = self.patterns or (min(_DIGITS_TRAINED, spare) if digits else spare)
-        tested = self.tests if self.tests is not None else min(_DIGITS_TESTED * digits, max(0, total - trained))
+        trained = self.patterns or (min(_DIGITS_TRAINED, spare) if are_digits else spare)
+        tested = (
+            self.tests if self.tests is not None else min(_DIGITS_TESTED if are_digits else 0, max(0, total - trained))
+        )
         if trained < 1 or trained + tested > total:
             raise InputError(f"patterns and tests come to {max(1, trained) + tested:,}, but the data hold {total:,}")
         if self.task in ("classify", "reconstruct") and not tested:
             raise InputError(f"task = '{self.task}' needs patterns that are held out: set tests")
         if self.task in ("classify", "generate") and not data["classes"]:
-            raise InputError(f"task = '{self.task}' needs labels: set label_column")
+            raise InputError(f"task = '{self.task}' needs labels: set label_column or label_file")
         return slice(trained), slice(total - 1, total - 1 - tested, -1)
 
     def _checkpoints(self, patterns: harness.Array, context: Context) -> Iterator[tuple[int, Record]]:
@@ -144,26 +156,17 @@ class Rbm(harness.Problem):
         seed = context.seed("patterns", self.seed)
         settings = self.model_dump(include={"data", "size", "classes", "threshold", "label_column"})
         settings["size"] = [self.size] * 2 if isinstance(self.size, int) else self.size
+        settings |= self.model_dump(include={"label_file", "skip_columns"}, exclude_defaults=True)
         data = context.run(Task(digest("patterns", settings, seed), self._load, (seed,), on_driver=True))
         if data["note"]:
             context.note(data["note"])
         trained, tested = self._split(data)
-        pixels, classes = data["pixels"].reshape(len(data["pixels"]), -1), data["classes"]
-        one_hot = data["labels"][trained, None] == np.arange(len(classes))
-        patterns = np.hstack([pixels[trained], one_hot]).astype(np.uint8)
-        images, labels = pixels[tested], data["labels"][tested] if classes else None
-
+        one_hot = data["labels"][:, None] == np.arange(len(data["classes"]))
+        units = np.hstack([data["pixels"].reshape(len(one_hot), -1), one_hot])
+        patterns = units[trained].astype(np.uint8)
         for epoch, state in self._checkpoints(patterns, context):
             weights, visible, hidden = (state[name].astype(np.float64) for name in _PARAMETERS)
             model = Model.from_rbm(weights, visible, hidden, "SPIN" if self.units == "spin" else "BINARY", patterns)
-            facts = {"task": self.task, "shape": data["pixels"].shape[1:], "classes": classes}
-            if labels is not None and len(labels):
-                facts["test_error"] = tasks.free_energy_error(weights, (visible, hidden), model.low, images, labels)
-            base = Landscape(model, {"epoch": epoch}, facts=facts)
-            if self.task == "sample":
-                yield base
-            elif self.task == "generate":
-                yield from tasks.clamp_labels(base, pixels.shape[1])
-            else:
-                share = 1 if self.task == "classify" else self.clamped
-                yield from tasks.clamp_images(base, images, labels, round(share * pixels.shape[1]))
+            yield from self.put_to_task(
+                model, {"epoch": epoch}, data["pixels"].shape[1:], data["classes"], units[tested]
+            )

@@ -1,0 +1,1 @@
+"""Users' files: models, reads and patterns."""
