@@ -20,44 +20,15 @@ from dwave.samplers import RotorModelAnnealingSampler, SimulatedAnnealingSampler
 
 import harness
 from benchmarks import numpy_peers
-from benchmarks.workloads import PUBLIC, MissingDataError, layers, model, random_values, save_rbm, valleys_of
+from benchmarks.racing import energies, race, row
+from benchmarks.workloads import PUBLIC, MissingDataError, annealed, layers, model, random_values, save_rbm, valleys_of
 from harness import kernels
 from harness.engine.scratch import scratch
 from harness_plugins import AnnealingSampler, GibbsSampler
-from harness_plugins.metrics import ground_state
+from harness_plugins.metrics import ground_state, reach
 
 RNG = np.random.default_rng(0)
 NEAL = SimulatedAnnealingSampler()
-
-
-def race(*calls, rounds=3):
-    """Each call's best time and last result; a first round of ours alone warms its caches."""
-    calls[0]()
-    times, results = [math.inf] * len(calls), [None] * len(calls)
-    for _ in range(rounds):
-        for index, call in enumerate(calls):
-            start = time.perf_counter()
-            results[index] = call()
-            times[index] = min(times[index], time.perf_counter() - start)
-    return times, results
-
-
-def row(work, peer, ours, theirs, note=""):
-    def shown(seconds):
-        unit, factor = next(
-            pair
-            for pair in [("s", 1), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)]
-            if seconds * pair[1] >= 1 or pair[1] == 1e9
-        )
-        return f"{float(f'{seconds * factor:.3g}'):g} {unit}"
-
-    ratio = float(f"{theirs / ours:.3g}")
-    print(f"| {work} | {peer} | {shown(ours)} | {shown(theirs)} | {ratio:g}× | {note} |", flush=True)
-
-
-def energies(*samplesets):
-    spreads = [(reads.record.energy.mean(), reads.record.energy.std() / math.sqrt(len(reads))) for reads in samplesets]
-    return "mean energy " + ", against ".join(f"{mean:.1f} ± {error:.1f}" for mean, error in spreads)
 
 
 def gibbs(name):
@@ -162,12 +133,20 @@ def compare(name):
         return len(one.merge(two))
 
     times, _ = race(
-        lambda: harness.compare(bqm, sets, workers=1),
+        lambda: harness.compare(bqm, sets, verdict=False, workers=1),
         script,
         lambda: [harness.descend(bqm, one) for one in sets.values()],
     )
     for peer, seconds in zip(("`SteepestDescentSolver` and pandas", "our descent alone"), times[1:], strict=True):
         row(f"`harness.compare`, two SampleSets of 10,000 reads, {name}", peer, times[0], seconds)
+
+
+def reaching(name):
+    one, ends = model(name), annealed(name, 8000)
+    values = harness.unpack(ends, len(one), -1).astype(np.float32)
+    times, _ = race(lambda: reach.curves(harness.Landscape(one), *np.split(ends, 2), 1), lambda: values @ values.T)
+    work = f"`reach` with p-values, 2 × 4,000 reads, {name}"
+    row(work, "a float32 matrix product", *times, "the peer gives only the distances")
 
 
 def in_fresh_folder(suite):
@@ -311,6 +290,7 @@ SECTIONS = {
     few_reads: [*RBM, "3D lattice", "complete 256"],
     descent: [*RBM, "Gaussian lattice", "3D lattice", "G1"],
     compare: ["Gaussian lattice"],
+    reaching: ["Pegasus 16"],
     training: RBM,
     whole_runs: RBM,
     campaign: RBM,

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 import harness
-from benchmarks.workloads import model, random_values, valleys_of
+from benchmarks.workloads import annealed, model, random_values, valleys_of
 from harness import kernels
 from harness_plugins.chains import Chains
+from harness_plugins.metrics import reach
 from harness_plugins.schedule import default_beta_range, spaced
 
 
@@ -29,7 +30,7 @@ class _Benchmark:
 
 
 class Sweeps(_Benchmark):
-    """The layers kernel (RBMs), the lanes kernel (sparse graphs) and the solo kernel (dense ones, or one read)."""
+    """Whichever kernel suits the model and the number of reads."""
 
     version = "2"
     params = (["RBM 74×74", "RBM 784×500", "3D lattice", "complete 1,000"], [1, 256], [False, True])
@@ -113,6 +114,15 @@ class Deals(Deduplication):
 
     def prepare(self, rows):
         return lambda: kernels.deal(np.full(rows, 3), np.full(999, rows), 1)
+
+
+class Reach(_Benchmark):
+    params = ([200, 4000],)
+    param_names = ("reads",)
+
+    def prepare(self, reads):
+        landscape, ends = harness.Landscape(model("Pegasus 16")), annealed("Pegasus 16", 2 * reads)
+        return lambda: reach.curves(landscape, ends[:reads], ends[reads:], 1)
 
 
 class Flooding(_Benchmark):

@@ -26,6 +26,15 @@ class Reads(_Benchmark):
         return runner(problems={"rbm": {"epochs": 90}}, samplers=samplers, metrics=metrics)
 
 
+class Verdict(_Benchmark):
+    params = ([8, 60],)
+    param_names = ("spins",)
+
+    def prepare(self, spins):
+        samplers = {"sa": {"sweeps": 5}, "thermal": {"like": "sa"}}
+        return runner(problems={"glass": GLASS | {"size": spins}}, samplers=samplers)
+
+
 class Jobs(_Benchmark):
     params = ([10, 1000],)
     param_names = ("jobs",)

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import harness
+from harness_plugins.chains import chains_of
+from harness_plugins.schedule import default_beta_range, spaced
 
 PROBLEMS = {
     "RBM 74×74": {"plugin": "rbm"},
@@ -68,3 +70,9 @@ def valleys_of(rbm, count):
     """The landscape, and up to `count` of its valleys."""
     landscape, states = harness.Landscape(rbm), harness.pack(random_values(rbm, 2 * count))
     return landscape, harness.Valleys.of(landscape, states, np.ones(len(states), int)).states[:count]
+
+
+def annealed(name, reads):
+    """Packed reads of a quick anneal."""
+    one = model(name)
+    return chains_of(one).run(spaced(default_beta_range(one), 30), 1, range(reads), reads, heat_bath=False)

@@ -48,7 +48,7 @@ class _SamplerChecks:
     def _draw(
         self, landscape: Landscape, reads: int = _READS, first: int = 0, stream: int = 1, starts: Array | None = None
     ) -> Reads:
-        prepared = self.sampler.prepare(landscape, self.context)
+        prepared = self.sampler.tune(landscape, None, self.context) or self.sampler.prepare(landscape, self.context)
         return draw(self.sampler, Request(landscape, reads, first, stream, 0, prepared, starts))
 
     def _follows_fields(self, landscape: Landscape, advice: str) -> None:
@@ -173,7 +173,7 @@ def _metric_runs(metric: Metric) -> None:
     suite = {
         "repeats": 2,
         "problems": {"examples": {}},
-        "samplers": {"coin": {"grid": {"reads": [1, 50]}}},
+        "samplers": {"coin": {"grid": {"reads": [1, 50]}}} | metric.example_samplers,
         "metrics": {"tried": metric.model_dump(exclude_unset=True, by_alias=True)},
     }
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=RuntimeWarning):

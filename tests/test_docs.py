@@ -37,4 +37,4 @@ def test_the_example_suites():
 def test_the_readme_compares_two_samplesets():
     names = {}
     exec(blocks("README.md", "python")[0], names)
-    assert len(names["results"].table("misses")) == 6
+    assert names["results"].table("verdicts").sampler.tolist() == ["gibbs", "ours", "theirs"]

@@ -40,6 +40,8 @@ class Job:
     prepared: Record | None = None
     source: Job | None = None
     """The job from whose reads this one starts."""
+    like: Job | None = None
+    """The job that this one is tuned to."""
     parts: list[Part] = field(default_factory=list)
     paid_calls: frozenset[str] = frozenset()
     """The labels of the calls that its reads were bought in."""
@@ -64,6 +66,11 @@ class Job:
         return [self, *self.source.lineage] if self.source else [self]
 
     @property
+    def upstream(self) -> list[Job]:
+        """This job, and all that must be finished before it."""
+        return [self, *(job for one in (self.source, self.like) if one for job in one.upstream)]
+
+    @property
     def simulated(self) -> bool:
         return any(job.plugin.simulated or (job.parts and job.stats["info"].get("simulated")) for job in self.lineage)
 
@@ -78,6 +85,8 @@ class Job:
     @functools.cached_property
     def _origins(self) -> set[tuple[str, int]]:
         first = self.lineage[-1]
+        if first.like:  # equal settings are then not enough to make reads equal
+            return {(str(first.seed), first.repeat)}
         return {(origin, first.repeat) for origin in first.paid_calls or first.plugin.origins()}
 
     @property

@@ -59,6 +59,8 @@ class Problem(Plugin):
     """The descent rule: `block` (the default for RBMs) or `steepest`."""
     ground_energy: float | list[float] | None = None
     """The lowest known energy, or a list with one for each landscape."""
+    symmetry: Literal["flip"] | None = None
+    """`flip` makes mirror images one state and one valley, on a model without fields."""
 
     def landscapes(self, context: Context) -> Iterable[Landscape]:
         """Build the landscapes. Run anything slow or random as a task of `context`."""
@@ -78,6 +80,8 @@ class Metric(Plugin):
 
     scope: ClassVar[Literal["job", "landscape", "problem"]] = "job"
     """Which jobs one call of `measure` sees."""
+    example_samplers: ClassVar[dict[str, Any]] = {}
+    """Samplers that it needs, which `harness check-plugin` adds beside its own `coin`."""
 
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         """Before any sampling: the landscapes to measure. Raise `InputError` to refuse the suite."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import dimod
 
     from harness.api.context import Context
+    from harness.api.jobs import Job
     from harness.storage.store import Record
 
 
@@ -37,7 +38,7 @@ class Request:
     """The job's 63-bit seed, the same for all its chunks."""
     repeat: int = 0
     prepared: Record | None = None
-    """What the sampler's `prepare` returned."""
+    """What the sampler's `prepare` or `tune` returned."""
     packed_starts: Array | None = None
 
     @property
@@ -133,6 +134,14 @@ class Sampler(Plugin):
     def prepare(self, landscape: Landscape, context: Context) -> Record | None:
         """Once per landscape, on the driver, before any sampling: work that chunks share."""
         return None
+
+    def tune(self, landscape: Landscape, like: Job | None, context: Context) -> Record | None:
+        """Once per job, when the job that its reference `like` names is finished. A record replaces `prepare`'s."""
+        return None
+
+    def metrics(self) -> Sequence[str]:
+        """Metrics that a suite with this sampler gets without asking."""
+        return ()
 
     def warm_up(self, request: Request) -> None:
         """Before each `sample`, untimed: import libraries here."""

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +48,10 @@ class Owner:
 CORE = Owner()
 
 
+class NotStoredError(Exception):
+    """A task would have to be computed, inside `Cache.stored_only`."""
+
+
 class Cache:
     """Takes tasks' results from the store, or has them computed and stores them."""
 
@@ -55,6 +59,7 @@ class Cache:
         self._store, self._workers, self._log = store, workers, log
         self.used: set[str] = set()
         self.computed: set[str] = set()
+        self._may_compute = True
         self._guard = threading.Lock()
         self._busy: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._turns: dict[tuple[str, ...], Any] = defaultdict(threading.RLock)
@@ -81,7 +86,17 @@ class Cache:
                 self._log.note(f"{error}; it is computed again.")
         return record, name
 
+    @contextlib.contextmanager
+    def stored_only(self) -> Iterator[None]:
+        self._may_compute = False
+        try:
+            yield
+        finally:
+            self._may_compute = True
+
     def _compute(self, task: Task, owner: Owner) -> Record:
+        if not self._may_compute:
+            raise NotStoredError
         if not task.on_driver:
             alone = task.alone or task.timeout is not None or not owner.thread_safe
             return self._workers.call(task.function, task.args, owner.needs, alone, task.timeout)

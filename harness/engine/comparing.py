@@ -21,7 +21,7 @@ from harness.report.results import DrawableResults
 from harness.suite.loading import load_suite
 
 _METRICS = ("valleys", "misses", "energies", "ground_state")
-_PROBLEM = "model"
+_PROBLEM, _TWINS = "model", "twin"
 
 
 class _Given(Problem):
@@ -71,6 +71,7 @@ def compare(
     *,
     reads: int | None = None,
     metrics: Iterable[str] | Mapping[str, Mapping[str, Any]] = _METRICS,
+    verdict: bool | None = None,
     repeats: int = 1,
     seed: int = 0,
     out: str | Path | None = None,
@@ -81,13 +82,14 @@ def compare(
     """Compare samplers on a dimod model or a `Landscape`, which the results call `model`.
 
     A sampler is a SampleSet, a dimod sampler, or a dict of a sampler table's keys. `reads` defaults to the size
-    of the largest SampleSet, or 1,000. Without `out`, the files are deleted with the results.
+    of the largest SampleSet, or 1,000. With `verdict`, which is the default unless `metrics` are named, each sampler
+    gets a thermal twin. Without `out`, the files are deleted with the results.
 
     >>> import dimod
     >>> bqm = dimod.generators.ran_r(1, 8, seed=1)
     >>> results = compare(bqm, {"all": dimod.ExactSolver().sample(bqm), "sa": {"sweeps": 10}})
-    >>> results.table("valleys").reads.tolist()
-    [256, 256]
+    >>> results.table("verdicts")[["sampler", "reads"]].to_numpy().tolist()
+    [['all', 256], ['sa', 256]]
     """
     if not isinstance(samplers, Mapping) or not samplers:
         raise InputError('name each sampler, as in {"qpu": sampleset, "sa": {"sweeps": 100}}')
@@ -98,8 +100,9 @@ def compare(
         reads = max(sizes, default=0) or 1000
     ready: dict[tuple[str, str], Plugin] = {("problems", _PROBLEM): _Given(landscape=_as_landscape(model))}
     ready |= {("samplers", label): _adapt(label, value, reads, registry) for label, value in objects.items()}
+    verdict = metrics is _METRICS if verdict is None else verdict
     metrics = [metrics] if isinstance(metrics, str) else metrics
-    given = {
+    given: dict[str, Any] = {
         "name": name,
         "seed": seed,
         "repeats": repeats,
@@ -111,6 +114,10 @@ def compare(
         "metrics": metrics if isinstance(metrics, Mapping) else {metric: {} for metric in metrics},
     }
     suite = load_suite(given, {}, registry, ready)
+    if verdict and not any(cell.plugin.metrics() for cell in suite.samplers) and _TWINS not in samplers:
+        twinned = [cell.label.text for cell in suite.samplers if cell.problems != []]
+        given["samplers"][_TWINS] = {"plugin": "thermal", "grid": {"like": twinned}}
+        suite = load_suite(given, {}, registry, ready)
     for cell in suite.samplers:
         if isinstance(cell.plugin, PaidSampler):
             raise InputError(f"'{cell.label.text}' costs money; buy its reads with harness.run and a qpu_budget")

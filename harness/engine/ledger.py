@@ -49,7 +49,7 @@ class Ledger:
     def purchases(self) -> list[Purchase]:
         """Those that have not failed, sources first."""
         alive = (purchase for job, purchase in self.purchase_of.items() if not job.failed)
-        return sorted(alive, key=lambda purchase: len(purchase.job.lineage))
+        return sorted(alive, key=lambda purchase: len(purchase.job.upstream))
 
     @property
     def due(self) -> dict[Entry, Purchase]:
@@ -236,9 +236,9 @@ class Ledger:
         log, changes, counted = self._services.log, 0, 0
         while due := self.due:
             log.progress("Paid calls", more=len(due) - counted)
-            counted, depth = len(due), min(len(purchase.job.lineage) for purchase in due.values())
+            counted, depth = len(due), min(len(purchase.job.upstream) for purchase in due.values())
             for entry, purchase in due.items():
-                if len(purchase.job.lineage) > depth:
+                if len(purchase.job.upstream) > depth:
                     break
                 self._services.workers.check()
                 if purchase.job.source and purchase.starts is None:

@@ -23,7 +23,9 @@ def _job_row(job: Job) -> Row:
     if job.source:
         values["source"] = job.source.sampler
     # Plugins choose these names, so they may not replace the harness's own.
-    values |= {f"info_{name}": one for name, one in sorted(job.stats["info"].items()) if type(one) in (int, float, str)}
+    values |= {
+        f"info_{name}": one for name, one in sorted(job.stats["info"].items()) if type(one) in (int, float, str, bool)
+    }
     return Row("jobs", job, plugin=job.plugin.name, seed=str(job.seed), **values)
 
 

@@ -87,7 +87,7 @@ class PluginSampler(dimod.Sampler, dimod.Initialized):
         with scratch(plugin, self._store, threads if plugin.thread_safe else 1) as (context, workers):
             if not plugin.select([landscape]):
                 raise InputError(f"'{plugin.name}' does not take this model")
-            prepared = plugin.prepare(landscape, context)
+            prepared = plugin.tune(landscape, None, context) or plugin.prepare(landscape, context)
 
             def chunk(span: range) -> Reads:
                 own = None if starts is None else starts[span.start : span.stop]

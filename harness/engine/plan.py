@@ -54,7 +54,12 @@ def _landscapes(cell: Cell[Problem], service: ReadsService) -> list[Landscape]:
             raise InputError(f"ground_energy: list one value for each of the {len(built)} landscapes")
         service.services.log.progress("Landscapes", done=1)
         return [
-            dataclasses.replace(landscape, descent=problem.descent or landscape.descent, ground_energy=ground)
+            dataclasses.replace(
+                landscape,
+                descent=problem.descent or landscape.descent,
+                ground_energy=ground,
+                symmetry=problem.symmetry or landscape.symmetry,
+            )
             for landscape, ground in zip(built, grounds, strict=True)
         ]
     return []  # the plugin failed

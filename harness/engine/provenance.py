@@ -59,7 +59,12 @@ def _landscape(landscape: Landscape, plan: Plan, cache: Cache) -> LandscapeEntry
         cache.run(Task(key, landscape.model.to_record, on_driver=True))
     clamps = "".join(".10"[sign] for sign in landscape.held) if landscape.clamps else ""
     return LandscapeEntry(
-        table=label.section, varied=dict(label.varied), model=cache.name(key), clamps=clamps, descent=landscape.rule
+        table=label.section,
+        varied=dict(label.varied),
+        model=cache.name(key),
+        clamps=clamps,
+        descent=landscape.rule,
+        symmetry=landscape.symmetry,
     )
 
 

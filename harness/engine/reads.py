@@ -13,7 +13,7 @@ from harness.api.sampler import Sampler, shared_starts
 from harness.base.errors import PLUGIN_FAULTS, HarnessError, InputError, suggest
 from harness.base.labels import Label
 from harness.compute.log import Log
-from harness.compute.tasks import Cache
+from harness.compute.tasks import Cache, NotStoredError
 from harness.compute.workers import Workers
 from harness.engine.ledger import Ledger
 from harness.engine.sampling import Piece, descent_task, free_pieces
@@ -44,18 +44,19 @@ class Jobs:
         return self._made[key]
 
     def _make(self, cell: Cell[Sampler], sampler: Sampler, repeat: int) -> Job:
-        service, landscape, source = self._service, self._landscape, None
-        if after := cell.sources.get("after"):
+        service, landscape, sources = self._service, self._landscape, {}
+        for key, other in cell.sources.items():
             # A source that is compared too has its reads anyway; one that only serves makes those that are needed.
             needed = shared_starts(sampler) or sampler.reads
-            compared = after.problems != [] and needed <= after.plugin.count()
-            source = self.job(after, repeat, None if compared else needed)
+            as_it_is = key != "after" or (other.problems != [] and needed <= other.plugin.count())
+            sources[key] = self.job(other, repeat, None if as_it_is else needed)
         context = service.context(cell)
         if cell not in self._prepared:
             self._prepared[cell] = sampler.prepare(landscape, context)
         seed = context.seed(landscape.key, cell.identity, repeat)
         store = service.services.store
-        job = Job(landscape, self._label, sampler, cell.label, repeat, seed, store, self._prepared[cell], source)
+        job = Job(landscape, self._label, sampler, cell.label, repeat, seed, store, self._prepared[cell])
+        job.source, job.like = sources.get("after"), sources.get("like")
         service.admit(job, cell, self._basis)
         return job
 
@@ -116,6 +117,18 @@ class ReadsService:
         except PLUGIN_FAULTS as error:
             self.fail(job, error)
 
+    def _tune(self, job: Job) -> None:
+        if job.like and job.like.failed:
+            raise HarnessError(f"it is tuned to {job.like.sampler}, which failed")
+        context = self.context(self._by_label[job.sampler_label])
+        job.prepared = job.plugin.tune(job.landscape, job.like, context) or job.prepared
+        if job.like:
+            job.like.unload()
+
+    def _tune_or_fail(self, job: Job) -> None:
+        with self._failing(job), self.services.log.doing(str(job)):
+            self._tune(job)
+
     def _fetch_piece(self, work: tuple[Job, Piece]) -> tuple[Job, Part] | None:
         (job, piece), cache, log = work, self.services.cache, self.services.log
         with self._failing(job), log.doing(str(job)):
@@ -127,7 +140,7 @@ class ReadsService:
         return None
 
     def _work(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Piece]]:
-        for job in jobs:
+        for job in (job for job in jobs if not job.failed):
             with self._failing(job):
                 for piece in self._pieces(job):
                     if job.failed:
@@ -138,13 +151,15 @@ class ReadsService:
         """Fill in the parts of these jobs and of their sources, or mark them failed."""
         missing = [job for job in with_sources(jobs) if not job.failed and not job.parts]
         self.services.log.progress("Reads", more=sum(job.plugin.count() for job in missing))
-        for _, generation in itertools.groupby(missing, lambda job: len(job.lineage)):
+        for _, group in itertools.groupby(missing, lambda job: len(job.upstream)):
+            generation = list(group)
+            self.services.workers.each(self._tune_or_fail, [job for job in generation if _is_tuned(job)])
             for job, part in filter(None, self.services.workers.each(self._fetch_piece, self._work(generation))):
                 job.parts.append(part)
 
     def _finish(self, job: Job) -> bool:
         """Get a job's reads if that needs no purchase and, in a dry run, no sampling."""
-        paid = [self.ledger.purchase_of[one] for one in job.lineage if one in self.ledger.purchase_of]
+        paid = [self.ledger.purchase_of[one] for one in job.upstream if one in self.ledger.purchase_of]
         if not all(purchase.complete for purchase in paid) or not (self.services.store.writable or self.is_stored(job)):
             return False
         self.fetch([job])
@@ -152,19 +167,29 @@ class ReadsService:
 
     def is_stored(self, job: Job) -> bool:
         """Whether it needs no sampling and no purchase."""
-        if job.failed or (job.source and not self.is_stored(job.source)):
+        if job.failed or not all(map(self.is_stored, job.upstream[1:])):
             return False
         if isinstance(job.plugin, PaidSampler):
             return self.ledger.purchase_of[job].complete
-        if job.source:
-            self.fetch([job.source])
+        if job.upstream[1:]:
+            self.fetch(job.upstream[1:])
+        if _is_tuned(job):
+            try:
+                with self.services.cache.stored_only():
+                    self._tune(job)
+            except NotStoredError:
+                return False
         owner = self.context(self._by_label[job.sampler_label]).owner
         return all(self.services.store.has(Cache.name(piece.task.key, owner)) for piece in self._pieces(job))
 
 
+def _is_tuned(job: Job) -> bool:
+    return type(job.plugin).tune is not Sampler.tune
+
+
 def with_sources(jobs: Iterable[Job]) -> list[Job]:
     """The jobs and all that they start from, sources first."""
-    return sorted(dict.fromkeys(one for job in jobs for one in job.lineage), key=lambda job: len(job.lineage))
+    return sorted(dict.fromkeys(one for job in jobs for one in job.upstream), key=lambda job: len(job.upstream))
 
 
 def takes(cell: Cell[Any], landscapes: Sequence[Landscape]) -> Sequence[Landscape]:

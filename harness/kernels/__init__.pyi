@@ -5,6 +5,8 @@ from .descent import descend as descend
 from .descent import make_descender as make_descender
 from .descent import make_scratch as make_scratch
 from .descent import quench as quench
+from .distances import distances as distances
+from .distances import neighbours as neighbours
 from .enumeration import Split as Split
 from .enumeration import make_split as make_split
 from .enumeration import search as search

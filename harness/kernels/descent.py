@@ -28,6 +28,7 @@ class Descender(NamedTuple):
     active: Array  # packed: the variables that have a bias or a coupling
     by_block: bool
     sides: tuple[Side, Side]
+    mirrored: bool = False  # whether a valley and its mirror image are one
 
 
 class Scratch(NamedTuple):
@@ -40,6 +41,7 @@ class Scratch(NamedTuple):
     recent: Array  # [slot, stop or result, word]
     outcomes: Array
     stops: Array
+    mirror: Array
 
 
 def make_descender(linear: Array, rows: Array, cols: Array, couplings: Array, visible: int | None) -> Descender:
@@ -77,6 +79,7 @@ def make_scratch(descender: Descender) -> Scratch:
         np.empty((slots, 2, width), np.uint64),
         np.full(slots, -1, np.int8),
         np.empty(_STOPS, np.int64),
+        np.empty(width, np.uint64),
     )
 
 
@@ -100,8 +103,7 @@ def _clear_idle(descender: Descender, state: Array) -> None:
 
 
 @routine
-def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
-    """Move a state to its valley; false if it is unresolved."""
+def _settle_one(descender: Descender, scratch: Scratch, state: Array) -> bool:
     _clear_idle(descender, state)
     for crossed in range(len(scratch.stops)):
         if descender.by_block:
@@ -125,6 +127,22 @@ def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
     return False
 
 
+@inlined
+def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
+    """Move a state to its valley; false if it is unresolved. Of two mirror images, the smaller names both."""
+    resolved, mirror = _settle_one(descender, scratch, state), scratch.mirror
+    if descender.mirrored:
+        for word in range(len(state)):
+            mirror[word] = ~state[word]
+        _settle_one(descender, scratch, mirror)
+        word = 0
+        while word < len(state) - 1 and mirror[word] == state[word]:
+            word += 1
+        if mirror[word] < state[word]:
+            copy(state, mirror)
+    return resolved
+
+
 @kernel
 def _settle_all(descender: Descender, scratch: Scratch, states: Array, resolved: Array) -> None:
     flat = resolved
@@ -133,7 +151,8 @@ def _settle_all(descender: Descender, scratch: Scratch, states: Array, resolved:
             _clear_idle(descender, states[row])
         descend_block(descender.graph, descender.margin, descender.sides, scratch.block, states, flat)
     for row in range(len(states)):
-        resolved[row] = (descender.by_block and not flat[row]) or settle(descender, scratch, states[row])
+        done = descender.by_block and not flat[row] and not descender.mirrored
+        resolved[row] = done or settle(descender, scratch, states[row])
 
 
 def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:

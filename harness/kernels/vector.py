@@ -235,3 +235,9 @@ def least(context: Any, builder: Any, signature: Any, value: Any) -> Any:
 def lowest_bit(context: Any, builder: Any, signature: Any, bits: Any) -> Any:
     """The position of the lowest set bit of a 64-bit integer that is not zero."""
     return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@_primitive(lambda bits: types.int64)
+def bit_count(context: Any, builder: Any, signature: Any, bits: Any) -> Any:
+    """The set bits of a 64-bit integer."""
+    return builder.ctpop(bits)

@@ -34,6 +34,8 @@ class Landscape:
     descent: Rule | None = None
     """By default `block` for an RBM, else `steepest`."""
     ground_energy: float | None = None
+    symmetry: Literal["flip"] | None = None
+    """With `flip`, a state and its mirror image are one."""
 
     def __post_init__(self) -> None:
         if len(self.model) <= len(self.clamps):
@@ -46,6 +48,16 @@ class Landscape:
         for variable, value in self.clamps.items():
             if variable not in known or value not in (self.model.low, 1):
                 raise InputError(f"variable {variable!r} of a {self.model.vartype} model cannot be clamped to {value}")
+        if self.symmetry and not self.mirrors:
+            raise InputError(
+                "symmetry = 'flip' needs a model without fields or clamps, in which mirror images are equal"
+            )
+
+    @functools.cached_property
+    def mirrors(self) -> bool:
+        """Whether turning every variable over changes no energy."""
+        spin = self.free.with_vartype("SPIN")
+        return bool((np.abs(spin.linear) <= 1e-12 * spin.sum_by_variable(np.abs(spin.couplings))).all())
 
     @property
     def rule(self) -> Rule:
@@ -73,12 +85,12 @@ class Landscape:
     @functools.cached_property
     def valley_key(self) -> str:
         """Hashes what decides the valleys."""
-        return digest(self.key, self.rule, DESCENT_VERSION)
+        return digest(self.key, self.rule, DESCENT_VERSION, self.symmetry)
 
     @property
     def descender(self) -> kernels.Descender:
         """The free model laid out for the descent and basin kernels."""
-        return _descender(self.free, self.rule)
+        return _descender(self.free, self.rule, self.symmetry is not None)
 
     def expand(self, states: Array) -> Array:
         """Packed states as rows of values of all the model's variables."""
@@ -98,7 +110,9 @@ def _eliminate(model: Model, signs: bytes) -> Model:
 
 
 @functools.lru_cache(maxsize=4)
-def _descender(model: Model, rule: Rule) -> kernels.Descender:
+def _descender(model: Model, rule: Rule, mirrored: bool) -> kernels.Descender:
     binary = model.with_vartype("BINARY")
     visible = model.visible if rule == "block" else None
-    return kernels.make_descender(binary.linear, binary.rows, binary.cols, binary.couplings, visible)
+    return kernels.make_descender(binary.linear, binary.rows, binary.cols, binary.couplings, visible)._replace(
+        mirrored=mirrored
+    )

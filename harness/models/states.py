@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 
 from harness import kernels
-from harness.base.arrays import Array, frozen, words
+from harness.base.arrays import Array, frozen, pack, words
 from harness.models.landscape import Landscape
 
 if TYPE_CHECKING:
@@ -73,6 +73,17 @@ class States:
     def values(self) -> Array:
         """The states as rows of values, clamps included, in the order of the model's variables."""
         return self.landscape.expand(self.states)
+
+    def folded(self) -> States:
+        """Under the landscape's symmetry: one of each two mirror images, with the counts of both."""
+        if self.landscape.symmetry is None:
+            return self
+        mirrors = self.states ^ pack(np.ones((1, len(self.landscape.free))))
+        first_is_on = (self.states[:, :1] & np.uint64(1)) > 0
+        states, counts = tally(
+            [(np.where(first_is_on, mirrors, self.states), self.counts[:, None])], self.states.shape[1], 1
+        )
+        return States(self.landscape, states, counts[:, 0])
 
     def _sampleset(self, info: dict[str, Any], **vectors: Array) -> dimod.SampleSet:
         import dimod

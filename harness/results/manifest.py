@@ -75,6 +75,7 @@ class LandscapeEntry(TypedDict):
     clamps: str
     """For each variable: `1` or `0` where it is held, else `.`; empty without clamps."""
     descent: Any
+    symmetry: NotRequired[Any]
 
 
 class JobEntry(TypedDict):

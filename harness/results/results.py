@@ -83,7 +83,7 @@ class Results:
         model = Model.from_record(self._store.require(entry["model"]))
         marks = zip(model.variables, entry["clamps"], strict=False)
         clamps = {variable: int(mark) or model.low for variable, mark in marks if mark != "."}
-        return Landscape(model, entry["varied"], clamps, descent=entry["descent"])
+        return Landscape(model, entry["varied"], clamps, descent=entry["descent"], symmetry=entry.get("symmetry"))
 
     @functools.cached_property
     def _jobs(self) -> dict[str, list[JobEntry]]:

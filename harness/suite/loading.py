@@ -114,6 +114,9 @@ def _check(header: Header, folder: Path, registry: Registry, ready: Mapping[tupl
                 faults += [f"[{kind}.{name}] {line}" for line in str(error).splitlines()]
     if faults:
         raise InputError("\n".join(faults))
+    named = {*header.metrics, *(cell.plugin.name for cell in cells["metrics"])}
+    for name in sorted({name for cell in cells["samplers"] for name in cell.plugin.metrics()} - named):
+        cells["metrics"] += cells_of("metrics", name, {}, registry, folder)
     return cells | {"samplers": References(header, cells["samplers"]).samplers()}
 
 

@@ -5,10 +5,13 @@ from harness_plugins.metrics.basins import Basins
 from harness_plugins.metrics.boltzmann import Boltzmann
 from harness_plugins.metrics.classification import Classification
 from harness_plugins.metrics.energies import Energies
+from harness_plugins.metrics.fairness import Fairness
 from harness_plugins.metrics.ground_state import GroundState
 from harness_plugins.metrics.images import Images
 from harness_plugins.metrics.misses import Misses
+from harness_plugins.metrics.reach import Reach
 from harness_plugins.metrics.valleys import ValleyCounts
+from harness_plugins.metrics.verdict import Verdict
 from harness_plugins.problems.file import File
 from harness_plugins.problems.rbm import Rbm
 from harness_plugins.problems.spin_glass import SpinGlass
@@ -19,6 +22,7 @@ from harness_plugins.samplers.gibbs import Gibbs
 from harness_plugins.samplers.qpu_sim import SimulatedQpu
 from harness_plugins.samplers.recorded import GivenReads, Recorded
 from harness_plugins.samplers.tempering import Tempering
+from harness_plugins.samplers.thermal import Thermal
 from harness_plugins.samplers.uniform import Uniform
 
 
@@ -29,12 +33,24 @@ def harness_problems() -> list[type[harness.Problem]]:
 
 @harness.hookimpl
 def harness_samplers() -> list[type[harness.Sampler]]:
-    return [Gibbs, Annealing, Neal, Tempering, Uniform, AnyDimod, Recorded, DWave, SimulatedQpu]
+    return [Gibbs, Annealing, Neal, Tempering, Thermal, Uniform, AnyDimod, Recorded, DWave, SimulatedQpu]
 
 
 @harness.hookimpl
 def harness_metrics() -> list[type[harness.Metric]]:
-    return [ValleyCounts, Misses, Energies, GroundState, Basins, Boltzmann, Classification, Images]
+    return [
+        Verdict,
+        ValleyCounts,
+        Misses,
+        Reach,
+        Energies,
+        GroundState,
+        Fairness,
+        Basins,
+        Boltzmann,
+        Classification,
+        Images,
+    ]
 
 
 @harness.hookimpl(trylast=True)

@@ -33,7 +33,7 @@ def test_it_agrees_with_a_script_of_ocean_and_sets():
         name: set(map(bytes, SteepestDescentSolver().sample(BQM, initial_states=reads).record.sample))
         for name, reads in sets.items()
     }
-    results = harness.compare(BQM, sets)
+    results = harness.compare(BQM, sets, verdict=False)
     assert results.table("valleys").n_lv.tolist() == [len(found["a"]), len(found["b"])]
     assert results.table("misses").n_missed.tolist() == [len(found["a"] - found["b"]), len(found["b"] - found["a"])]
     assert results.bqm("model") == BQM

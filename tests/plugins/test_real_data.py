@@ -103,3 +103,13 @@ def test_the_uci_digits(data):
     assert (small.pixels == (full.pixels.reshape(1934, 8, 4, 8, 4).sum(axis=(2, 4)) >= 8)).all()
     assert (middle.pixels.shape, middle.note) == ((1934, 12, 12), "")
     assert np.bincount(full.labels).min() >= 180
+
+
+def test_twins_of_real_qpu_reads_have_the_reference_temperatures(run, data):
+    folder, names = data / "qpu" / "n64", list(HARDWARE["n64"])
+    samplers = {name: {"plugin": "recorded", "path": str(folder / f"{name}*.json")} for name in names}
+    samplers["thermal"] = {"grid": {"like": names}}
+    results = run(problems={"file": {"path": str(folder / "bqm.json")}}, samplers=samplers)
+    verdicts = results.table("verdicts").set_index("sampler").loc[names]
+    assert verdicts.beta.tolist() == pytest.approx([4.5, 8.0, 9.4], rel=0.05)
+    assert (abs(verdicts.n_lv_twin - [249, 44, 26]) <= 3 * np.array([9, 4, 2])).all()

@@ -15,10 +15,11 @@ SMALL = {
         samplers.*.reads=16 samplers.gibbs.grid.reads=[20,40] samplers.qpu.grid.reads=[20,40]
         samplers.qpu-time.grid.anneal_time=[1,2,4,8] samplers.qpu-scale.grid.scale=[2,3,4,8]
         samplers.qpu*.simulation.size=8 problems.scaled.epochs=1400
+        samplers.hybrid.after="qpu[reads=40]" samplers.twin.grid.like=["qpu[reads=40]","hybrid"]
     """,
     "qpu-vs-annealing": """
         problems.digits.hidden=30 problems.digits.patterns=60 samplers.sa.grid.reads=[100,1000]
-        samplers.qpu.reads=100 samplers.qpu.simulation.topology=zephyr
+        samplers.qpu.reads=100 samplers.uniform.reads=100 samplers.qpu.simulation.topology=zephyr
         metrics.basins.limit=20 metrics.basins.starts=20000 metrics.basins.particles=4
     """,
     "spin-glass": """
@@ -29,8 +30,9 @@ FIGURES = {
     "qpu-vs-gibbs": """
         error-vote-scaled-by-scale error-vote-classify-by-epoch images-generate images-reconstruct
         p-gs-anneal-by-anneal-time missed-digits-by-epoch shared-and-missed-valleys-histograms-epoch-1400
+        verdict-controls
     """,
-    "qpu-vs-annealing": "barriers-digits n-lv-digits-by-epoch by-width-digits basin-ratios-digits basin-hits",
+    "qpu-vs-annealing": "barriers-digits n-lv-digits-by-epoch by-width-digits basin-ratios-digits basin-hits verdict",
     "spin-glass": "tts99-glass-by-size tts99-glass-by-sweeps",
 }
 

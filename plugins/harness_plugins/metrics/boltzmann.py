@@ -12,7 +12,7 @@ import numpy as np
 import harness
 from harness import Array, Context, Job, Reads, Results, Row, report
 from harness.report import number, spread, summarize
-from harness_plugins.metrics import exact
+from harness_plugins import exact
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +83,8 @@ class Boltzmann(exact.EnumeratingMetric):
                 errors["log_z"] = known[0]
                 for name, true, found in zip(("mean", "correlation"), known[1:], _moments(job.reads), strict=True):
                     variance = (1 if landscape.model.low else true) - true**2
+                    if name == "mean" and landscape.symmetry:
+                        continue  # a state and its mirror image are one, so no variable has a mean of its own
                     errors[f"{name}_error"] = _rms((found - true) ** 2)
                     errors[f"{name}_error_null"] = _rms(variance / job.reads.total)
             yield Row("boltzmann", job, beta=beta, reads_used=used, **errors)

@@ -22,3 +22,8 @@ def ordered_pairs(jobs: Sequence[harness.Job]) -> list[tuple[harness.Job, harnes
     pairs = [pair for one, two in harness.pairs(jobs) for pair in ((one, two), (two, one))]
     paired = {job for job, _ in pairs}
     return [*pairs, *((job, None) for job in jobs if job not in paired)]
+
+
+def independent(first: harness.Job, second: harness.Job) -> bool:
+    """Whether all their reads are, as any test of chance assumes."""
+    return not (first.depends_on(second) or first.clustered or second.clustered)

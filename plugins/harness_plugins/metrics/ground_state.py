@@ -12,7 +12,7 @@ import numpy as np
 import harness
 from harness import Array, Context, Job, Landscape, Results, Row, States, kernels, report
 from harness.report import number, percent, spread, summarize
-from harness_plugins.metrics import exact
+from harness_plugins import exact
 from harness_plugins.metrics.intervals import bounds_over_calls, wilson
 
 _NEAR = 1e-3  # of a given energy; a miss by less is pointed out
@@ -26,19 +26,23 @@ def time_to_solution(seconds_per_read: float, p_gs: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Ground:
+class Ground:
     level: float
     """Without the offset."""
     tolerance: float
     state: Array | None
     """None for a given energy that nothing has reached."""
 
-    def hits(self, states: States) -> int:
+    def rows(self, states: States) -> Array:
+        """Those at the ground energy."""
         if self.state is None:
-            return 0
+            return np.empty(0, np.int64)
         near = np.flatnonzero(states.levels <= self.level + self.tolerance)
         gap, margin = _gaps(states.landscape, states.states[near], self.state)
-        return int(states.counts[near[gap <= margin]].sum())
+        return near[gap <= margin]
+
+    def hits(self, states: States) -> int:
+        return int(states.counts[self.rows(states)].sum())
 
 
 def _gaps(landscape: Landscape, states: Array, base: Array) -> Array:
@@ -46,14 +50,14 @@ def _gaps(landscape: Landscape, states: Array, base: Array) -> Array:
     return kernels.energy_gaps(landscape.descender.graph, landscape.descender.margin, states, base)
 
 
-def _lowest(landscape: Landscape, groups: list[States]) -> _Ground:
+def lowest(landscape: Landscape, groups: list[States]) -> Ground:
     model, groups = landscape.free, [states for states in groups if len(states)]
     tolerance = 1e-12 * float(np.abs(model.linear).sum() + np.abs(model.couplings).sum())
     if not groups:
-        return _Ground(math.inf, tolerance, None)
+        return Ground(math.inf, tolerance, None)
     level = min(states.levels.min() for states in groups)
     near = np.concatenate([states.states[states.levels <= level + tolerance] for states in groups])
-    return _Ground(float(level), tolerance, near[_gaps(landscape, near, near[0])[0].argmin()])
+    return Ground(float(level), tolerance, near[_gaps(landscape, near, near[0])[0].argmin()])
 
 
 def _half_digit(given: float) -> float:
@@ -85,13 +89,13 @@ class GroundState(harness.Metric):
         exact.require(landscapes if self.exact else (), solvable, f"{exact.LIMIT}, or a graph of low treewidth")
         return landscapes
 
-    def _ground(self, jobs: Sequence[Job], context: Context) -> tuple[_Ground, float, str]:
+    def _ground(self, jobs: Sequence[Job], context: Context) -> tuple[Ground, float, str]:
         landscape, given = jobs[0].landscape, jobs[0].landscape.ground_energy
         proved = None if self.exact is False else exact.ground_states(landscape, context)
         groups: list[States] = [job.valleys for job in jobs]
         if proved is not None:
             groups.append(States(landscape, proved, np.ones(len(proved), np.int64)))
-        ground, offset = _lowest(landscape, groups), landscape.free.offset
+        ground, offset = lowest(landscape, groups), landscape.free.offset
         energy, source = ground.level + offset, "best_found" if proved is None else "exact"
         if given is None:
             return ground, energy, source
@@ -112,7 +116,7 @@ class GroundState(harness.Metric):
                 f"{told} is nearly reached, at {energy:.15g}. If that is the ground state, give that value; "
                 "until then, no read counts as a hit."
             )
-        return _Ground(given - offset, 0, None), given, "given"
+        return Ground(given - offset, 0, None), given, "given"
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         ground, energy, source = self._ground(jobs, context)

@@ -11,7 +11,7 @@ import numpy as np
 import harness
 from harness import Array, Context, Job, Results, Row, Summary, Valleys, report
 from harness.report import SHOWN_ROWS, groups, percent
-from harness_plugins.metrics.comparable import why_unusable
+from harness_plugins.metrics.comparable import independent, why_unusable
 from harness_plugins.metrics.null import controls
 from harness_plugins.metrics.self_miss import Baseline, Pool
 
@@ -25,7 +25,7 @@ _DEPENDENT = "reads or starts are shared, so the reads are not independent and n
 _BASELINE = "missed by itself"
 
 
-def _hits_in(own: Valleys, other: Valleys) -> Array:
+def hits_in(own: Valleys, other: Valleys) -> Array:
     """How often `other` hit each of `own`'s valleys."""
     return np.append(other.counts, 0)[own.rows_in(other)]
 
@@ -41,12 +41,12 @@ def compare(first: Job, second: Job, pools: Mapping[Job, Pool], context: Context
     if reason is not None:
         return values
     sides = first.valleys.certain, second.valleys.certain
-    theirs = _hits_in(*sides), _hits_in(*sides[::-1])
+    theirs = hits_in(*sides), hits_in(*sides[::-1])
     for value, side, hits in zip(values, sides, theirs, strict=True):
         only = side.counts[hits == 0]
         value.update(n_lv=len(side), n_missed=len(only), missed=len(only) / len(side))
         value["missed_reads"] = only.sum() / side.total
-    if first.depends_on(second) or first.clustered or second.clustered:
+    if not independent(first, second):
         return [value | {"note": _DEPENDENT} for value in values]
     pooled = np.concatenate([sides[0].counts + theirs[0], sides[1].counts[theirs[1] == 0]])
     missed = values[0]["missed"], values[1]["missed"]
@@ -101,8 +101,8 @@ class Misses(harness.Metric):
         pools: dict[Job, Pool] = {}
         for _, group in itertools.groupby(jobs, lambda job: job.sampler):
             repeats = list(group)
-            for independent in [[job] for job in repeats] if repeats[0].depends_on(repeats[-1]) else [repeats]:
-                pools |= dict.fromkeys(independent, Pool([job.valleys for job in independent]))
+            for pooled in [[job] for job in repeats] if repeats[0].depends_on(repeats[-1]) else [repeats]:
+                pools |= dict.fromkeys(pooled, Pool([job.valleys for job in pooled]))
         for first, second in harness.pairs(jobs):
             forward, backward = compare(first, second, pools, context)
             yield Row("misses", first, other=second, **forward)

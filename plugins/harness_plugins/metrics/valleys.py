@@ -10,7 +10,7 @@ import numpy as np
 import harness
 from harness import Array, Context, Job, Results, Row, kernels, report
 from harness.report import number, percent, spread, summarize
-from harness_plugins.metrics import exact
+from harness_plugins import exact
 from harness_plugins.metrics.comparable import why_unusable
 from harness_plugins.metrics.null import all_dealt_to
 
@@ -44,7 +44,7 @@ class ValleyCounts(exact.EnumeratingMetric):
             once, twice, reason = int((hits == 1).sum()), int((hits == 2).sum()), why_unusable(job)
             values: dict[str, Any] = {
                 "reads": valleys.total,
-                "distinct": len(job.reads),
+                "distinct": len(job.reads.folded()),
                 "n_lv": len(valleys),
                 "n_lv_per_pattern": None if patterns is None else len(valleys) / len(patterns),
                 "unresolved": valleys.unresolved_share,

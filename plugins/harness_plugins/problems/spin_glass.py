@@ -83,7 +83,7 @@ class SpinGlass(harness.Problem):
         return hidden.to_record() | {"ground_energy": float(plain.couplings.sum())}
 
     def landscapes(self, context: harness.Context) -> Iterator[Landscape]:
-        unused = {"descent", "ground_energy", "instances"}
+        unused = {"descent", "ground_energy", "symmetry", "instances"}
         family = self.model_dump(exclude=unused, exclude_defaults=True)
         seeds = [context.seed(self.name, family, instance) for instance in range(self.instances)]
         tasks = (Task(harness.digest("instance", seed), self._generate, (seed,)) for seed in seeds)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 import harness
 from harness import Array, Context, Job, Landscape, Record, Results, Row, Task, Valleys, digest, kernels, report
-from harness_plugins.metrics import exact
+from harness_plugins import exact
 from harness_plugins.metrics.basins import comparisons, presenting, shape, volume
 from harness_plugins.metrics.comparable import ordered_pairs, why_unusable
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness import Array, Job, Row
+from harness_plugins.metrics.comparable import independent
 from harness_plugins.metrics.energies import common_bins
 from harness_plugins.metrics.null import all_dealt_to
 
@@ -95,7 +96,7 @@ def ratios(measured: Measured, job: Job, other: Job, seed: int) -> Iterator[Row]
             ratio=float(_ratio(n_up, shared, only)),
             ratio_low=ratio_low,
             ratio_high=ratio_high,
-            ratio_null=math.nan if job.depends_on(other) or job.clustered or other.clustered else null,
+            ratio_null=null if independent(job, other) else math.nan,
         )
 
 

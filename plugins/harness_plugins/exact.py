@@ -59,7 +59,7 @@ class EnumeratingMetric(harness.Metric):
         return self.exact is not False and enumerable(landscape)
 
 
-def _enumerated(landscape: Landscape) -> Array:
+def enumerated_set(landscape: Landscape) -> Array:
     """The variables to enumerate: all but a set with no couplings between its members."""
     model = landscape.free
     if model.visible is not None:
@@ -83,7 +83,7 @@ def _in_pieces(function: Callable[..., Record], landscape: Landscape, bits: int,
 
 
 def _search(landscape: Landscape, steps: range) -> Record:
-    split = kernels.make_split(landscape.descender, _enumerated(landscape))
+    split = kernels.make_split(landscape.descender, enumerated_set(landscape))
     lowest, candidates = kernels.search(split, steps, _MINIMA // 16)
     if candidates is None:
         return {"lowest": lowest, "minima": None}
@@ -99,7 +99,7 @@ class Truth(NamedTuple):
 
 
 def truth(landscape: Landscape, context: Context) -> Truth:
-    pieces = _in_pieces(_search, landscape, int(_enumerated(landscape).sum()), context)
+    pieces = _in_pieces(_search, landscape, int(enumerated_set(landscape).sum()), context)
     lowest, minima = np.array([piece["lowest"] for piece in pieces]), [piece["minima"] for piece in pieces]
     if any(part is None for part in minima) or sum(map(len, minima)) > _MINIMA:
         return Truth(lowest, None)
@@ -117,8 +117,8 @@ def all_basins(landscape: Landscape, context: Context) -> Valleys:
     return Valleys.merge(landscape, (Valleys(landscape, **piece) for piece in pieces))
 
 
-def _weigh(landscape: Landscape, steps: range) -> Record:
-    model, enumerated = landscape.free, _enumerated(landscape)
+def weigh(landscape: Landscape, steps: range) -> Record:
+    model, enumerated = landscape.free, enumerated_set(landscape)
     split = kernels.make_split(landscape.descender, enumerated)
     log_z, sums = kernels.weigh(split, steps)
     column = np.argsort(split.variables)[-len(model) :]
@@ -128,8 +128,11 @@ def _weigh(landscape: Landscape, steps: range) -> Record:
 
 def equilibrium(landscape: Landscape, context: Context) -> tuple[float, Array, Array]:
     """At β = 1: log Z, ⟨xᵢ⟩, and ⟨xᵢxⱼ⟩ for each coupling, in the model's own units."""
+    return moments(landscape, _in_pieces(weigh, landscape, int(enumerated_set(landscape).sum()), context))
+
+
+def moments(landscape: Landscape, pieces: Sequence[Record]) -> tuple[float, Array, Array]:
     model = landscape.free
-    pieces = _in_pieces(_weigh, landscape, int(_enumerated(landscape).sum()), context)
     logs = np.array([piece["log_z"] for piece in pieces])
     log_z = np.logaddexp.reduce(logs)
     means, products = (np.exp(logs - log_z) @ [piece[name] for piece in pieces] for name in ("means", "products"))
