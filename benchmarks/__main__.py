@@ -47,15 +47,17 @@ def gibbs(name):
         row(f"Gibbs step, {name}", peer, times[0] / reads / 100, seconds / reads / 100)
 
 
-def annealing(name, reads=1000, sweeps=100, label="Annealing"):
+def annealing(name, reads=1024, sweeps=1000, label="Annealing"):
     bqm = model(name).to_bqm()
     options = {"num_sweeps": sweeps, "beta_range": NEAL.sample(bqm, num_sweeps=1).info["beta_range"]}
+    # neal makes one read after another, so a share of them gives its time for each.
+    fewer = min(reads, max(32, int(2e9 / sweeps / (10 * len(bqm) + bqm.num_interactions))))
     times, results = race(
         lambda: AnnealingSampler().sample(bqm, num_reads=reads, **options),
-        lambda: NEAL.sample(bqm, num_reads=reads, **options),
-        rounds=9 if reads < 100 else 3 if len(bqm) < 1000 else 1,
+        lambda: NEAL.sample(bqm, num_reads=fewer, **options),
+        rounds=9 if reads < 100 else 2,
     )
-    updates = reads * sweeps * len(bqm)
+    updates, times[1] = reads * sweeps * len(bqm), times[1] * reads / fewer
     row(
         f"{label}, {name}, per update",
         "neal",
@@ -83,7 +85,7 @@ def best_known(name):
 
     def measure(sampler, sweeps, hits_wanted, seconds_allowed):
         hits = reads = seconds = 0
-        batch = 16
+        batch = 16 if sampler is NEAL else 1024
         while hits < hits_wanted and seconds < seconds_allowed:
             start = time.perf_counter()
             levels = sampler.sample(bqm, num_reads=batch, num_sweeps=sweeps).record.energy
@@ -285,7 +287,10 @@ def loading(_name):
 RBM = ["RBM 74×74"]
 SECTIONS = {
     gibbs: [*RBM, "RBM 154×72", "RBM 784×500"],
-    annealing: [*RBM, "3D lattice", "Pegasus 16", "G22", "complete 256", "complete 1,000"],
+    annealing: [
+        *(*RBM, "3D lattice", "Pegasus 16", "G22", "complete 256", "complete 1,000"),
+        *(f"Gaussian {graph}" for graph in ("lattice", "Zephyr 12", "complete 190", "complete 1,000")),
+    ],
     best_known: ["G1", "G11", "bqp500-1"],
     few_reads: [*RBM, "3D lattice", "complete 256"],
     descent: [*RBM, "Gaussian lattice", "3D lattice", "G1"],

@@ -32,8 +32,12 @@ class _Benchmark:
 class Sweeps(_Benchmark):
     """Whichever kernel suits the model and the number of reads."""
 
-    version = "2"
-    params = (["RBM 74×74", "RBM 784×500", "3D lattice", "complete 1,000"], [1, 256], [False, True])
+    version = "3"
+    params = (
+        ["RBM 74×74", "RBM 784×500", "3D lattice", "complete 256", "Gaussian lattice", "Gaussian complete 190"],
+        [1, 512],
+        [False, True],
+    )
     param_names = ("model", "reads", "heat_bath")
 
     def prepare(self, name, reads, heat_bath):

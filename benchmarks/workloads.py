@@ -17,6 +17,9 @@ PROBLEMS = {
     "3D lattice": {"plugin": "spin-glass", "size": 12},
     "Gaussian lattice": {"plugin": "spin-glass", "size": 12, "couplings": "gaussian"},
     "Pegasus 16": {"plugin": "spin-glass", "graph": "pegasus", "size": 16},
+    "Gaussian Zephyr 12": {"plugin": "spin-glass", "graph": "zephyr", "size": 12, "couplings": "gaussian"},
+    "Gaussian complete 190": {"plugin": "spin-glass", "graph": "complete", "size": 190, "couplings": "gaussian"},
+    "Gaussian complete 1,000": {"plugin": "spin-glass", "graph": "complete", "size": 1000, "couplings": "gaussian"},
     "complete 256": {"plugin": "spin-glass", "graph": "complete", "size": 256},
     "complete 1,000": {"plugin": "spin-glass", "graph": "complete", "size": 1000},
 }

@@ -1,3 +1,7 @@
+from .bit_chains import BIT_CHAINS as BIT_CHAINS
+from .bit_chains import Bonds as Bonds
+from .bit_chains import make_bonds as make_bonds
+from .bit_chains import sweep_bits as sweep_bits
 from .bits import find_rows as find_rows
 from .bits import unique_rows as unique_rows
 from .descent import Descender as Descender

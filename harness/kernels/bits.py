@@ -44,6 +44,15 @@ def put16(state: Array, start: int, stop: int, bits: int) -> None:
 
 
 @inlined
+def next_difference(one: Array, two: Array, start: int) -> int:
+    """The first variable in which two states differ, or -1. They must agree before `start`."""
+    for word in range(start >> 6, len(one)):
+        if one[word] != two[word]:
+            return 64 * word + int(lowest_bit(one[word] ^ two[word]))
+    return -1
+
+
+@inlined
 def next_set(state: Array, start: int) -> int:
     """The first set bit from `start` on, or -1."""
     keep = ~np.uint64(0) << np.uint64(start & 63)

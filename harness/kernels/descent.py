@@ -72,7 +72,7 @@ def make_scratch(descender: Descender) -> Scratch:
     width = words(descender.graph.size)
     slots = max(1, _MEMORY // width)
     return Scratch(
-        make_costs(descender.graph, descender.margin),
+        make_costs(descender.graph, descender.margin, descender.rounds),
         (make_block(_BATCH, *(side.layer.size for side in descender.sides)), np.empty(_BATCH, np.int64)),
         (np.empty((1, width), np.uint64), np.empty(1, np.bool_)),
         make_walk(descender.graph, descender.margin, descender.rounds),
@@ -113,7 +113,7 @@ def _settle_one(descender: Descender, scratch: Scratch, state: Array) -> bool:
             copy(state, batch[0])
             flat = flags[0]
         else:
-            flat = descend_steepest(descender.graph, descender.margin, scratch.costs, state)
+            flat = descend_steepest(descender.graph, descender.margin, scratch.costs, state, crossed > 0)
         if not flat:
             return True
         signature = state_hash(state)
@@ -145,31 +145,42 @@ def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
 
 @kernel
 def _settle_all(descender: Descender, scratch: Scratch, states: Array, resolved: Array) -> None:
-    flat = resolved
-    if descender.by_block:  # as a batch, so that the tables stay in cache; few states have more to do
-        for row in range(len(states)):
-            _clear_idle(descender, states[row])
-        descend_block(descender.graph, descender.margin, descender.sides, scratch.block, states, flat)
     for row in range(len(states)):
-        done = descender.by_block and not flat[row] and not descender.mirrored
-        resolved[row] = done or settle(descender, scratch, states[row])
-
-
-def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
-    """Where each packed state's descent ends, and whether that is a resolved valley."""
-    ends, resolved = np.array(states, order="C"), np.empty(len(states), np.bool_)
-    _settle_all(descender, scratch or make_scratch(descender), ends, resolved)
-    return ends, resolved
+        resolved[row] = settle(descender, scratch, states[row])
 
 
 @kernel
-def _quench_all(graph: Graph, margin: Array, costs: Costs, states: Array) -> None:
+def _stop_by_block(descender: Descender, work: tuple[Block, Array], states: Array, flat: Array) -> None:
+    descend_block(descender.graph, descender.margin, descender.sides, work, states, flat)
+
+
+@kernel
+def _stop_steepest(graph: Graph, margin: Array, costs: Costs, states: Array, flat: Array) -> None:
     for row in range(len(states)):
-        descend_steepest(graph, margin, costs, states[row])
+        flat[row] = descend_steepest(graph, margin, costs, states[row], False)
+
+
+def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
+    """Where each packed state's descent ends, and whether that is a resolved valley.
+
+    Real weights seldom give a flat flip, so the search of plateaus is compiled only when a descent stops on one.
+    """
+    ends, unsettled = np.bitwise_and(states, descender.active, order="C"), np.ones(len(states), np.bool_)
+    scratch = scratch or make_scratch(descender)
+    if descender.by_block:
+        _stop_by_block(descender, scratch.block, ends, unsettled)
+    elif descender.rounds:
+        _stop_steepest(descender.graph, descender.margin, scratch.costs, ends, unsettled)
+    resolved = np.ones(len(states), np.bool_)
+    if len(rows := np.flatnonzero(unsettled | descender.mirrored)):
+        stops, settled = ends[rows], resolved[rows]
+        _settle_all(descender, scratch, stops, settled)
+        ends[rows], resolved[rows] = stops, settled
+    return ends, resolved
 
 
 def quench(descender: Descender, states: Array) -> Array:
     """Steepest descent to the first state without a downhill flip. Plateaus are not explored."""
-    ends = np.array(states, order="C")
-    _quench_all(descender.graph, descender.margin, make_costs(descender.graph, descender.margin), ends)
+    ends, graph, margin = np.array(states, order="C"), descender.graph, descender.margin
+    _stop_steepest(graph, margin, make_costs(graph, margin, descender.rounds), ends, np.empty(len(ends), np.bool_))
     return ends

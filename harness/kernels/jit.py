@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding
 
 from harness.base.arrays import Array
 from harness.kernels.cache import KernelCache
@@ -15,6 +16,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels never allocate, so they run without numba's reference counts, which
 # cost an atomic operation per array and call.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+HAS_AVX512 = not numba.config.CPU_NAME and bool(binding.get_host_cpu_features().get("avx512f"))
+"""Whether a vector is one register, of 32. It may change how a kernel is laid out, but never its results."""
 
 
 def kernel(function: F) -> F:

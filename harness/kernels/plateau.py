@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.base.arrays import Array, words
-from harness.kernels.bits import bit, copy, fill, flip
-from harness.kernels.graph import Graph, flip_cost, sum_fields
+from harness.kernels.bits import bit, copy, fill, flip, next_difference
+from harness.kernels.graph import Graph, add_row, flip_cost, sum_fields
 from harness.kernels.jit import aligned, inlined, routine
 from harness.kernels.random import hashed
 from harness.kernels.vector import at
@@ -43,7 +43,7 @@ class Walk(NamedTuple):
     rounds: bool  # whether sums of the coefficients can be rounded
     state: Array
     smallest: Array
-    fields: Array
+    fields: Array  # of `state`
     role: Array
     piece: Array  # its variables
     lowest: Array  # each variable's least ΔE over the current piece's states
@@ -57,12 +57,14 @@ def make_walk(graph: Graph, margin: Array, rounds: bool) -> Walk:
     tree = _Tree(
         parent, flipped, np.zeros(PIECE_LIMIT, np.uint64), np.zeros((_SLOTS, 2), np.uint64), np.zeros(1, np.uint64)
     )
+    fields = aligned(graph.linear.shape, np.float64)
+    fields[:] = graph.linear
     return Walk(
         margin,
         rounds,
         state,
         smallest,
-        fields=aligned(graph.linear.shape, np.float64),
+        fields,
         role=np.empty(graph.size, np.int8),
         piece=np.empty(graph.size, np.int64),
         lowest=np.empty(graph.size),
@@ -88,9 +90,7 @@ def _is_flat(graph: Graph, walk: Walk, i: int) -> bool:
 @inlined
 def _move(graph: Graph, walk: Walk, i: int) -> None:
     flip(walk.state, i)
-    sign = 2 * bit(walk.state, i) - 1
-    for entry in range(at(graph.start, i), at(graph.start, i + 1)):
-        walk.fields[np.uint64(at(graph.neighbour, entry))] += sign * at(graph.weight, entry)
+    add_row(graph, i, 2.0 * bit(walk.state, i) - 1, walk.fields)
 
 
 @inlined
@@ -280,9 +280,14 @@ def explore(graph: Graph, walk: Walk, state: Array) -> int:
     VALLEY: `state` becomes the plateau's smallest state. EXIT: it becomes one that has a
     downhill flip. UNRESOLVED: a piece is too large, and `state` stays.
     """
-    copy(walk.state, state)
+    if walk.rounds:
+        copy(walk.state, state)
+        sum_fields(graph, state, walk.fields)
+    i = next_difference(walk.state, state, 0)
+    while i >= 0:  # exact sums carry over from the last plateau, which is often near
+        _move(graph, walk, i)
+        i = next_difference(walk.state, state, i)
     copy(walk.smallest, state)
-    sum_fields(graph, state, walk.fields)
     flat = 0
     for i in range(graph.size):
         is_flat = (at(walk.margin, i) > 0) & (abs(at(walk.fields, i)) <= at(walk.margin, i))

@@ -65,11 +65,23 @@ def store_streams(states: Array, offset: int, streams: Streams) -> None:
 
 
 @inlined
-def draw(streams: Streams) -> tuple[Vec, Streams]:
-    """Odd integers below 2³¹, and the advanced streams."""
+def _advanced(streams: Streams) -> Streams:
     a, b, c, d = streams
     c_a, d_b = c ^ a, d ^ b
-    return ((a + d) >> 1) | 1, (a ^ d_b, b ^ c_a, c_a ^ (b << 9), (d_b << 11) | (d_b >> 21))
+    return a ^ d_b, b ^ c_a, c_a ^ (b << 9), (d_b << 11) | (d_b >> 21)
+
+
+@inlined
+def draw(streams: Streams) -> tuple[Vec, Streams]:
+    """Odd integers below 2³¹, and the advanced streams."""
+    return ((streams[0] + streams[3]) >> 1) | 1, _advanced(streams)
+
+
+@inlined
+def draw_bits(streams: Streams) -> tuple[Vec, Streams]:
+    """Words whose low bits are as good as their high ones: xoshiro128++."""
+    both = streams[0] + streams[3]
+    return ((both << 7) | (both >> 25)) + streams[0], _advanced(streams)
 
 
 @inlined

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.base.arrays import Array
-from harness.kernels.bits import fill, flip, get16
+from harness.base.arrays import Array, words
+from harness.kernels.bits import copy, fill, flip, get16, next_difference
 from harness.kernels.graph import Graph, flip_cost, sum_fields
 from harness.kernels.jit import aligned, inlined, routine
 from harness.kernels.vector import (
@@ -45,9 +45,11 @@ class Costs(NamedTuple):
     tags: Array  # for `_clear_winner`: each variable's index, counted backwards
     widest: float  # the largest margin
     drift: float  # bounds a running cost's rounding, in margins
+    rounds: bool  # whether sums of the coefficients can be rounded at all
+    state: Array  # where the last descent ended
 
 
-def make_costs(graph: Graph, margin: Array) -> Costs:
+def make_costs(graph: Graph, margin: Array, rounds: bool) -> Costs:
     sizes = [len(graph.linear)]
     # Scanning every cost is quicker than a tree while a flip changes a fair share of them.
     scanned = len(graph.matrix) or graph.size**2 < 32 * len(graph.weight)
@@ -60,7 +62,8 @@ def make_costs(graph: Graph, margin: Array) -> Costs:
     signs, age = aligned((sizes[0],), np.float64), np.zeros(sizes[0], np.int32)
     tags = aligned((sizes[0],), np.int64)
     tags[:] = ~np.arange(sizes[0]) & _TAG
-    return Costs(tree, np.cumsum([0, *sizes]), signs, age, tags, float(margin.max(initial=0)), drift)
+    widest, state = float(margin.max(initial=0)), np.zeros(words(graph.size), np.uint64)
+    return Costs(tree, np.cumsum([0, *sizes]), signs, age, tags, widest, drift, rounds, state)
 
 
 @routine
@@ -155,6 +158,12 @@ def _flip(graph: Graph, costs: Costs, state: Array, i: int) -> None:
         store(signs, block, select(lane, -sign, load(signs, block)))
         return
     signs[i] = -sign
+    if not costs.rounds and len(costs.levels) == 2:
+        tree[i] = -cost
+        for entry in range(at(graph.start, i), at(graph.start, i + 1)):
+            j = at(graph.neighbour, entry)
+            tree[np.uint64(j)] += sign * at(signs, j) * at(graph.weight, entry)
+        return
     _set(costs, i, -cost)
     for entry in range(at(graph.start, i), at(graph.start, i + 1)):
         j = at(graph.neighbour, entry)
@@ -163,6 +172,11 @@ def _flip(graph: Graph, costs: Costs, state: Array, i: int) -> None:
             _set(costs, j, at(tree, j) + sign * at(signs, j) * at(graph.weight, entry))
         else:
             _set(costs, j, flip_cost(graph, state, j))
+
+
+@inlined
+def _fresh(graph: Graph, costs: Costs, state: Array, i: int) -> float:
+    return flip_cost(graph, state, i) if costs.rounds else float(at(costs.tree, i))
 
 
 @routine
@@ -175,7 +189,7 @@ def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, boun
     i = _first_at_most(costs, 0, bound)
     while i >= 0:
         if i < graph.size and margin[i] > 0:
-            cost = flip_cost(graph, state, i)
+            cost = _fresh(graph, costs, state, i)
             flat |= abs(cost) <= margin[i]
             if cost < -margin[i]:
                 best = min(best, cost)
@@ -183,7 +197,7 @@ def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, boun
     i = _first_at_most(costs, 0, bound) if best < np.inf else -1
     while i >= 0:
         if i < graph.size:
-            cost = flip_cost(graph, state, i)
+            cost = _fresh(graph, costs, state, i)
             if cost < -margin[i] and cost - best <= margin[i]:
                 break
         i = _first_at_most(costs, i + 1, bound)
@@ -206,21 +220,31 @@ def _choose_near_tie(graph: Graph, margin: Array, costs: Costs, state: Array, wi
 
 
 @routine
-def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array) -> bool:
-    """Descend in place until no flip is downhill; true if one is then flat."""
+def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array, resumes: bool) -> bool:
+    """Descend in place until no flip is downhill; true if one is then flat.
+
+    With `resumes`, the state is near where the last descent ended, and exact costs carry over.
+    """
     window = costs.widest * (1 + 2 * costs.drift)  # running costs this close may be tied
     # The search for a clear winner serves small models, until ties show that it is wasted.
-    tries_left = _PATIENCE if len(costs.levels) == 2 and graph.size <= _TAG else 0
-    flips = 0
-    _reset(graph, costs, state)
+    tries_left = _PATIENCE if len(costs.levels) == 2 and graph.size <= _TAG and not resumes else 0
+    flips, here = 0, costs.state
+    if costs.rounds or not resumes:
+        copy(here, state)
+        _reset(graph, costs, here)
+    i = next_difference(here, state, 0)
+    while i >= 0:
+        _flip(graph, costs, here, i)
+        i = next_difference(here, state, i)
     while True:
         i = _clear_winner(costs, window) if tries_left > 0 else -1
         if i < 0:
             tries_left -= 1
-            i, flat = _choose_near_tie(graph, margin, costs, state, window)
+            i, flat = _choose_near_tie(graph, margin, costs, here, window)
             if i < 0:
+                copy(state, here)
                 return flat
-        _flip(graph, costs, state, i)
+        _flip(graph, costs, here, i)
         flips += 1
-        if len(graph.matrix) and flips % _REFRESH == 0:
-            _reset(graph, costs, state)
+        if costs.rounds and len(graph.matrix) and flips % _REFRESH == 0:
+            _reset(graph, costs, here)

@@ -10,7 +10,7 @@ from harness.kernels.bits import fill, flip
 from harness.kernels.graph import Graph
 from harness.kernels.jit import aligned, inlined, kernel
 from harness.kernels.many_chains import local_field, scatter, sweep
-from harness.kernels.random import STATE, fraction, hashed, load_streams, seed_streams, store_streams, temperatures
+from harness.kernels.random import STATE, fraction, hashed, seed_streams, temperatures
 from harness.kernels.vector import LANES, Vec, fma, load, splat, store, widen
 
 SWEEPS_PER_EXCHANGE = 4
@@ -50,11 +50,10 @@ def _run(
             for rung in range(rungs):
                 ladder.heat[replica[rung]] = ladder.temperatures[rung]
             for block in range(len(spins)):
-                streams, heat = load_streams(rng[block], 0), load(ladder.heat, block * LANES)
-                for _ in range(min(SWEEPS_PER_EXCHANGE, sweeps - done) - 1):
-                    streams = sweep(graph, spins[block], streams, heat, False)
-                # Metropolis always makes a flat flip, so alone it can cycle through a plateau.
-                store_streams(rng[block], 0, sweep(graph, spins[block], streams, heat, True))
+                heat, count = load(ladder.heat, block * LANES), min(SWEEPS_PER_EXCHANGE, sweeps - done)
+                for left in range(count, 0, -1):
+                    # End with a heat bath: Metropolis always makes a flat flip, so alone it can cycle on a plateau.
+                    sweep(graph, spins[block], rng[block], heat, left == 1, (0,))
                 store(ladder.energy, block * LANES, _energies(graph, spins[block], ladder.energy))
             for rung in range(step % 2, rungs - 1, 2):
                 hot, cold = replica[rung], replica[rung + 1]

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
 
 LANES = 16
 Vec = Any
@@ -152,6 +153,19 @@ def store(context: Any, builder: Any, signature: Any, array: Any, offset: Any, v
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
 
 
+@_primitive(lambda array, count: types.Array(array.dtype, 1, "C"))
+def registers(context: Any, builder: Any, signature: Any, *_: Any) -> Any:
+    """Room for vectors of the array's type, one for each item of a tuple. Loops over that tuple's length unroll,
+    and the room then becomes registers."""
+    kind, count = signature.return_type, len(signature.args[1])
+    lane = context.get_data_type(kind.dtype)
+    room = cgutils.alloca_once(builder, ir.ArrayType(ir.VectorType(lane, LANES), count))
+    array, size = context.make_array(kind)(context, builder), context.get_abi_sizeof(lane)
+    shape, strides = ([context.get_constant(types.intp, one)] for one in (count * LANES, size))
+    populate_array(array, builder.bitcast(room, lane.as_pointer()), shape, strides, size, None)
+    return array._getvalue()
+
+
 @_primitive(lambda value: _Vector(types.unliteral(value)))
 def splat(context: Any, builder: Any, signature: Any, value: Any) -> Any:
     """A scalar in every lane."""
@@ -178,6 +192,13 @@ def select(context: Any, builder: Any, signature: Any, mask: Any, *values: Any) 
 def to_bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
     """A mask as an integer, lane 0 in bit 0."""
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+
+
+@_primitive(lambda value: types.boolean)
+def any_bit(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+    """Whether any lane of 32-bit integers is not zero."""
+    whole = ir.IntType(32 * LANES)
+    return builder.icmp_unsigned("!=", builder.bitcast(value, whole), whole(0))
 
 
 @_primitive(lambda bits: _Vector(types.boolean))

@@ -6,18 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness import Array, Model, kernels, pack, unpack, words
+from harness import Array, Model, kernels, pack, seed_from, unpack, words
 
 _UPDATES_PER_CHUNK = 4e8  # about half a second
+_WORDS_PER_CHUNK = 2**22
 # Whole vectors of 16 that divide round numbers of reads, so that raising `reads` finds whole chunks stored.
 _CHUNK_SIZES = (16, 32, 80, 160, 400, 800, 2000, 4000, 10_000, 20_000, 50_000)
 _FLOAT32_RANGE = 1e6  # past this ratio of a field to a small coefficient, sums are float64
+_FROZEN, _SETTLING = 2.0, 16  # β × the typical field at which one flip in twenty is made; sweeps
+_MOST_BONDS = 2**15 - 1
 
 
 def chunk_size(model: Model, sweeps: float) -> int:
     """Reads that take at most about half a second, and 32 MB."""
     work = (sweeps + 4) * (len(model) + len(model.couplings) / 20)
-    return round_size(min(_UPDATES_PER_CHUNK / work, 2**22 / words(len(model))))
+    return round_size(min(_UPDATES_PER_CHUNK / work, _WORDS_PER_CHUNK / words(len(model))))
 
 
 def round_size(most: float) -> int:
@@ -27,6 +30,14 @@ def round_size(most: float) -> int:
 def by_index(starts: Array, reads: range) -> Array:
     """A start for each of `reads`, moved to where `Chains.run` looks for it."""
     return np.roll(starts, reads.start, axis=0)
+
+
+def _grain(sizes: Array) -> float | None:
+    """A number of which all these are whole multiples, if it is at least a quarter of the least of them."""
+    for grain in sizes.min() / np.arange(1, 5):
+        if all((np.abs(some / grain - np.rint(some / grain)) < 1e-9).all() for some in (sizes[:100], sizes)):
+            return float(grain)
+    return None
 
 
 class Chains:
@@ -42,6 +53,7 @@ class Chains:
         reach = np.abs(self._spin.linear) + self._spin.sum_by_variable(sizes)
         biases = np.abs(self._spin.linear)
         terms = np.concatenate([sizes, biases[biases > 1e-12 * reach]])  # below that, a bias is a residue of rounding
+        self._reach, self._grain = reach, _grain(terms) if len(terms) else None
         small = np.quantile(terms[:: 1 + len(terms) // 1000], 0.1, method="lower") if len(terms) else 1
         self._precise = reach.max(initial=0) > _FLOAT32_RANGE * small or ((reach > 0) & (reach < 1e-20)).any()
 
@@ -91,6 +103,54 @@ class Chains:
     def _block_graph(self) -> kernels.Graph:
         return self._graph(self._blocks[1])
 
+    @functools.cached_property
+    def _bonds(self) -> kernels.Bonds:
+        return kernels.make_bonds(self.graph, self._grain or 1)
+
+    @functools.cached_property
+    def _block_bonds(self) -> kernels.Bonds:
+        return kernels.make_bonds(self._block_graph, self._grain or 1)
+
+    def _kernel(self, total: int) -> str:
+        """The quickest for so many reads, by costs in ns per update that were measured on one machine.
+
+        They are not measured again, so that the choice, and with it the reads, are the same everywhere.
+        """
+        if self._layers is not None:
+            return "layers"
+        size, degree = len(self._spin), 2 * len(self._spin.couplings) / len(self._spin)
+        per_chain = 0.2 + min(0.02 * degree, 0.0085 * size)
+        costs = {
+            "many": per_chain * (32 / total if total <= 16 else 1),
+            "single": 2.5 + 0.012 * size if degree > size / 10 else 4 + 0.1 * degree,
+        }
+        if self._grain and words(size) * kernels.BIT_CHAINS <= _WORDS_PER_CHUNK:
+            bonds = self._reach / self._grain
+            if bonds.max() <= _MOST_BONDS:
+                per_bit = 0.04 + 0.002 * bonds.mean() + 0.05 * bonds.max() / size
+                costs["bits"] = per_bit * kernels.BIT_CHAINS * math.ceil(total / kernels.BIT_CHAINS) / total
+        return min(costs, key=costs.__getitem__)
+
+    def _lively(self, betas: Array) -> int:
+        """The sweeps before a dense model freezes for good. Then it is quicker to pay for flips than for neighbours."""
+        size, couplings = len(self._spin), self._spin.couplings
+        if len(couplings) < 64 * size:
+            return len(betas)
+        hot = np.flatnonzero(betas * math.sqrt(2 * (couplings @ couplings) / size) < _FROZEN)
+        lively = int(hot.max(initial=_SETTLING)) + 1
+        return lively if len(betas) - lively >= _SETTLING else len(betas)
+
+    def step(self, total: int) -> int:
+        """Batches of these reads waste no work if they are multiples of this."""
+        return {"bits": kernels.BIT_CHAINS, "many": 64 if total > 16 else 16}.get(self._kernel(total), 16)
+
+    def chunk_size(self, sweeps: float) -> int:
+        """As the function, in whole steps of the kernel that this model gets."""
+        step = self.step(kernels.BIT_CHAINS)
+        # Bits are about eight times as quick, but the descent that follows is not.
+        size = chunk_size(self._spin, sweeps / 8 if step == kernels.BIT_CHAINS else sweeps)
+        return size if step == 16 else step << int(math.log2(max(1, size / step)))
+
     def run(
         self, betas: Array, seed: int, reads: range, total: int, *, heat_bath: bool, starts: Array | None = None
     ) -> Array:
@@ -107,13 +167,20 @@ class Chains:
             ends = kernels.sweep_layers(layers, betas, heat_bath, _permute(starts, order), seed, reads)
             return _permute(ends, np.argsort(order))
         by_block = heat_bath and self._second_side is not None
-        order, graph = (self._blocks[0], self._block_graph) if by_block else (np.arange(size), self.graph)
-        # Measured costs in ns per update: lanes pay for every neighbour, solo for every flip.
-        degree = len(graph.weight) / size
-        in_lanes = (0.8 + 0.045 * degree) * max(1, 16 / total)
-        alone = 4 + 0.03 * size if len(graph.matrix) else 8 + 0.2 * degree
-        sweep = kernels.sweep_single if alone < in_lanes else kernels.sweep_many
-        return _permute(sweep(graph, betas, heat_bath, _permute(starts, order), seed, reads), np.argsort(order))
+        order, kind = self._blocks[0] if by_block else np.arange(size), self._kernel(total)
+        starts = _permute(starts, order)
+        if kind == "bits":
+            bonds = self._block_bonds if by_block else self._bonds
+            ends = kernels.sweep_bits(bonds, betas * (self._grain or 1), heat_bath, starts, seed, reads)
+        else:
+            graph = self._block_graph if by_block else self.graph
+            lively = self._lively(betas) if kind == "many" else 0
+            if lively:
+                ends = kernels.sweep_many(graph, betas[:lively], heat_bath, starts, seed, reads)
+                starts, seed = by_index(ends, reads), seed_from(seed)
+            if lively < len(betas) or not lively:
+                ends = kernels.sweep_single(graph, betas[lively:], heat_bath, starts, seed, reads)
+        return _permute(ends, np.argsort(order))
 
 
 def _permute(states: Array, order: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any
 import dimod
 import numpy as np
 
-from harness import Array, Model, Workers, limits, pack, unpack
+from harness import Array, Model, Workers, kernels, limits, pack, unpack
 from harness_plugins import chains, schedule
 
 _BRIEF = 1e7  # updates that are not worth a thread
@@ -26,13 +26,13 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def _batches(total: int, size: int, growing: bool) -> Iterator[range]:
-    """Growing batches start at one read, and stay a small share of those done, so a deadline wastes little."""
-    first = 0
+def _batches(total: int, size: int, step: int, growing: bool) -> Iterator[range]:
+    """Growing batches start at one read, or one vector of bits, and stay a small share of those done."""
+    first, least = 0, step if step == kernels.BIT_CHAINS else 16
     while first < total:
         count = size
         if growing:
-            count = min(size, 16 * (1 + first // 128)) if first else 1
+            count = min(size, least * (1 + first // (8 * least))) if first or least > 16 else 1
         yield range(first, min(total, first + count))
         first += count
 
@@ -81,7 +81,8 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
         if not len(model):
             return np.empty((total, 0), np.int8), np.full(total, model.offset)
         laid_out = chains.Chains(model)
-        size = min(chains.chunk_size(model, len(betas)), 16 * -(-total // (16 * _whole("threads", threads, 1, 1024))))
+        step = laid_out.step(total)
+        size = min(laid_out.chunk_size(len(betas)), step * -(-total // (step * _whole("threads", threads, 1, 1024))))
 
         def run(reads: range) -> tuple[Array, Array]:
             states = laid_out.run(betas, seed, reads, total, heat_bath=heat_bath, starts=starts)
@@ -94,7 +95,7 @@ class _ChainSampler(dimod.Sampler, dimod.Initialized):
 
             def results() -> Iterator[tuple[Array, Array]]:
                 """Long batches run on other threads, since a kernel on this one would hold up Ctrl-C."""
-                batches = _batches(total, size, bool(interrupt))
+                batches = _batches(total, size, step, bool(interrupt))
                 while wave := list(itertools.islice(batches, threads if interrupt else None)):
                     updates = sum(map(len, wave)) * len(betas) * (len(model) + len(model.couplings) / 20)
                     yield from map(run, wave) if updates < _BRIEF else workers.each(run, wave)

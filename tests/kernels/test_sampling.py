@@ -32,11 +32,66 @@ def test_layers_reach_the_boltzmann_distribution(shape, vartype, heat_bath):
 @pytest.mark.parametrize("heat_bath", [True, False])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("sweep", ["many", "single"])
-@pytest.mark.parametrize(("size", "density"), [(7, 1), (18, 0.2)])
+@pytest.mark.parametrize(("size", "density"), [(7, 1), (18, 0.2)], ids=["tiles", "sparse"])
 def test_single_flips_reach_the_boltzmann_distribution(size, density, sweep, dtype, heat_bath):
     model, kernel = random_model(size, density), getattr(kernels, f"sweep_{sweep}")
     states = kernel(graph_of(model, dtype), np.full(150, 0.5), heat_bath, no_starts(model), 2, range(READS + 3))
     assert fit(harness.unpack(states, size), boltzmann(model, 0.5)) > 1e-3
+
+
+@pytest.mark.parametrize("heat_bath", [True, False])
+@pytest.mark.parametrize(
+    ("model", "beta"),
+    [
+        (random_model(7, 0.6, values=[-1, 1]), 0.4),
+        (random_model(9, 0.8, seed=1, values=[-0.3, 0, 0.2]), 2.0),
+        (random_model(8, 0.7, seed=2, vartype="BINARY", values=[-2, -1, 1, 3]), 0.8),
+    ],
+    ids=["odd and even degrees", "multiples of a tenth", "qubo"],
+)
+def test_bits_reach_the_boltzmann_distribution(model, beta, heat_bath):
+    chains, reads = Chains(model), 5 * READS + 3
+    states = chains.run(np.full(200, beta), 2, range(reads), reads, heat_bath=heat_bath)
+    assert chains.step(reads) == kernels.BIT_CHAINS
+    assert fit(harness.unpack(states, len(model)), boltzmann(model, beta)) > 1e-3
+
+
+@pytest.mark.parametrize("heat_bath", [True, False])
+@pytest.mark.parametrize("beta", [0.01, 0.7, 1.4, 1.8])
+def test_bits_make_even_rare_flips_at_their_exact_rate(beta, heat_bath):
+    """One sweep of free spins in fields of 1 to 3: the chances go down to 2 × 10⁻⁵, past the bits compared at once."""
+    fields = np.tile([1, -2, 3], 70)
+    model, ground, reads = Model.from_arrays("SPIN", fields, ([], [], [])), fields < 0, 2**17
+    chains = Chains(model)
+    states = chains.run(
+        np.array([beta]), 3, range(reads), reads, heat_bath=heat_bath, starts=harness.pack(ground[None])
+    )
+    flips = (harness.unpack(states, len(model)) != ground).reshape(-1, 3).sum(axis=0)
+    odds = np.exp(-2 * beta * np.arange(1, 4))
+    assert chains.step(reads) == kernels.BIT_CHAINS
+    for count, chance in zip(flips, odds / (1 + odds) if heat_bath else odds, strict=True):
+        assert stats.binomtest(int(count), 70 * reads, chance).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        random_model(130, 0.1, values=[-1, 1]),
+        random_model(150, values=[-1, 0, 1]),
+        random_model(70, 0.1),
+        random_model(141),
+    ],
+    ids=["sparse bits", "dense bits", "sparse", "tiles, then single"],
+)
+def test_cold_sweeps_follow_a_naive_twin_from_each_start(model):
+    """Metropolis at β = ∞ makes exactly the flips that are not uphill."""
+    values = np.random.default_rng(0).choice([-1, 1], (600, len(model)))
+    states = Chains(model).run(np.full(40, np.inf), 1, range(600), 600, heat_bath=False, starts=harness.pack(values))
+    matrix = np.zeros((len(model),) * 2)
+    matrix[model.rows, model.cols] = matrix[model.cols, model.rows] = model.couplings
+    for i in np.tile(np.arange(len(model)), 40):
+        values[values[:, i] * (values @ matrix[i] + model.linear[i]) >= 0, i] *= -1
+    assert (harness.unpack(states, len(model), -1) == values).all(axis=1).mean() > 0.99  # float32 can tip a near tie
 
 
 @pytest.mark.parametrize("sweep", ["many", "single"])
@@ -73,29 +128,33 @@ def test_tempering_reaches_a_cold_distribution(replicas, values):
 
 
 @pytest.mark.parametrize(
-    "model", [random_rbm(9, 8, scale=1e-9), random_model(17, 0.5, values=[0])], ids=["layers", "many"]
+    "model",
+    [random_rbm(9, 8, scale=1e-9), random_model(17, 0.5, values=[0]), random_model(17, 0.5, values=[-1e-9, 1e-9])],
+    ids=["layers", "many", "bits"],
 )
 def test_chains_units_and_seeds_are_uncorrelated(model):
     one, two = (
         harness.unpack(Chains(model).run(np.ones(2), seed, range(READS), READS, heat_bath=True), 17, -1).astype(float)
         for seed in (1, 2)
     )
-    pairs = [(one[lag:], one[:-lag]) for lag in (1, 8, 16, 128)] + [(one, two)]
+    pairs = [(one[lag:], one[:-lag]) for lag in (1, 8, 16, 32, 128, 512)] + [(one, two)]
     z = np.concatenate([(left.T @ right).ravel() / np.sqrt(len(left)) for left, right in pairs])
     z = np.append(z, (one.T @ one)[np.triu_indices(17, 1)] / np.sqrt(READS))
     assert stats.kstest(z, "norm").pvalue > 1e-3
 
 
-@pytest.mark.parametrize("model", [random_rbm(20, 9), random_model(70, 0.05), random_model(200)])
+@pytest.mark.parametrize(
+    "model", [random_rbm(20, 9), random_model(70, 0.05), random_model(200), random_model(70, 0.2, values=[-1, 1])]
+)
 def test_reads_do_not_depend_on_the_batch(model):
     def reads(first, stop):
-        return Chains(model).run(np.full(5, 0.3), 7, range(first, stop), 300, heat_bath=False)
+        return Chains(model).run(np.full(40, 0.3), 7, range(first, stop), 700, heat_bath=False)
 
-    assert (reads(0, 300) == np.concatenate([reads(0, 1), reads(1, 150), reads(150, 300)])).all()
+    assert (reads(0, 700) == np.concatenate([reads(0, 1), reads(1, 150), reads(150, 700)])).all()
 
 
 @pytest.mark.parametrize("heat_bath", [True, False])
-@pytest.mark.parametrize("model", [random_rbm(6, 5), random_model(11)])
+@pytest.mark.parametrize("model", [random_rbm(6, 5), random_model(11), random_model(6, values=[-1, -2])])
 def test_no_draw_forces_an_uphill_flip(model, heat_bath):
     ground = np.array([[every_state(model).energies.argmin()]], np.uint64)
     states = Chains(model).run(np.full(2000, np.inf), 1, range(4000), 4000, heat_bath=heat_bath, starts=ground)

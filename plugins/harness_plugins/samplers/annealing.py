@@ -34,7 +34,7 @@ class Annealing(_Annealer):
     """Vectorised simulated annealing: Metropolis sweeps from random states, with β rising geometrically."""
 
     name = "sa"
-    version = "2"
+    version = "3"
     thread_safe = True
 
     sweeps: Sweeps | Annotated[list[Sweeps], Field(min_length=1)] = 1000
@@ -43,7 +43,7 @@ class Annealing(_Annealer):
     """The first and last β. By default they are measured from the model, and each read is then quenched."""
 
     def chunk_size(self, landscape: Landscape) -> int:
-        return np.size(self.sweeps) * chains.chunk_size(landscape.free, float(np.sum(self.sweeps)))
+        return np.size(self.sweeps) * chains.chains_of(landscape.free).chunk_size(float(np.sum(self.sweeps)))
 
     def sample(self, request: Request) -> Reads:
         model, rotation = request.model, np.atleast_1d(self.sweeps).tolist()

@@ -15,7 +15,7 @@ class Gibbs(harness.ChainedSampler):
     """Short heat-bath chains at one temperature; on an RBM, hidden then visible in blocks."""
 
     name = "gibbs"
-    version = "2"
+    version = "3"
     thread_safe = True
 
     k: int = Field(1, ge=0, le=limits.SWEEPS)
@@ -37,7 +37,7 @@ class Gibbs(harness.ChainedSampler):
         return landscapes
 
     def chunk_size(self, landscape: Landscape) -> int:
-        return chains.chunk_size(landscape.free, self.k)
+        return chains.chains_of(landscape.free).chunk_size(self.k)
 
     def sample(self, request: Request) -> Reads:
         model, starts, start = request.model, None, "random"

@@ -46,7 +46,7 @@ class Thermal(harness.Sampler):
         return context.run(Task(digest(seed), Calibration(landscape, self.effort, seed).like, (target,)))
 
     def chunk_size(self, landscape: Landscape) -> int:
-        return max(400, chains.chunk_size(landscape.free, 500))
+        return max(400, chains.chains_of(landscape.free).chunk_size(500))
 
     def sample(self, request: Request) -> Reads:
         tuned = request.prepared or {}
