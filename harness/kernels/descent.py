@@ -9,7 +9,7 @@ from harness.base.arrays import Array, pack, words
 from harness.kernels.bits import copy, same, state_hash
 from harness.kernels.block import Side, descend_block, make_side
 from harness.kernels.graph import Graph, make_graph
-from harness.kernels.jit import inlined, kernel, routine
+from harness.kernels.jit import inlined, kernel, pasted
 from harness.kernels.layers import Block, make_block
 from harness.kernels.plateau import EXIT, VALLEY, Walk, explore, make_walk
 from harness.kernels.steepest import MARGIN, Costs, descend_steepest, make_costs
@@ -83,7 +83,7 @@ def make_scratch(descender: Descender) -> Scratch:
     )
 
 
-@inlined
+@pasted
 def _cross(descender: Descender, scratch: Scratch, state: Array, signature: int) -> int:
     """`explore`, remembered: on a small model many reads stop on the same few states."""
     slot = signature % len(scratch.outcomes)
@@ -102,7 +102,7 @@ def _clear_idle(descender: Descender, state: Array) -> None:
         state[word] &= descender.active[word]
 
 
-@routine
+@pasted
 def _settle_one(descender: Descender, scratch: Scratch, state: Array) -> bool:
     _clear_idle(descender, state)
     for crossed in range(len(scratch.stops)):
@@ -127,14 +127,17 @@ def _settle_one(descender: Descender, scratch: Scratch, state: Array) -> bool:
     return False
 
 
-@inlined
+@pasted
 def settle(descender: Descender, scratch: Scratch, state: Array) -> bool:
     """Move a state to its valley; false if it is unresolved. Of two mirror images, the smaller names both."""
-    resolved, mirror = _settle_one(descender, scratch, state), scratch.mirror
+    resolved, mirror = False, scratch.mirror
+    for turn in range(1 + descender.mirrored):  # one call, so that it is compiled once
+        if turn:
+            for word in range(len(state)):
+                mirror[word] = ~state[word]
+        outcome = _settle_one(descender, scratch, mirror if turn else state)
+        resolved = resolved if turn else outcome
     if descender.mirrored:
-        for word in range(len(state)):
-            mirror[word] = ~state[word]
-        _settle_one(descender, scratch, mirror)
         word = 0
         while word < len(state) - 1 and mirror[word] == state[word]:
             word += 1
@@ -157,7 +160,7 @@ def _stop_by_block(descender: Descender, work: tuple[Block, Array], states: Arra
 @kernel
 def _stop_steepest(graph: Graph, margin: Array, costs: Costs, states: Array, flat: Array) -> None:
     for row in range(len(states)):
-        flat[row] = descend_steepest(graph, margin, costs, states[row], False)
+        flat[row] = descend_steepest(graph, margin, costs, states[row], np.bool_(False))
 
 
 def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:

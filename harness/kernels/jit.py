@@ -38,6 +38,12 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def pasted(function: F) -> F:
+    """Paste a function's source into its caller. Each compiled level of calls optimises all the code below it again,
+    so this is for a thin layer over a lot of code."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

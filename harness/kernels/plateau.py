@@ -11,7 +11,7 @@ import numpy as np
 from harness.base.arrays import Array, words
 from harness.kernels.bits import bit, copy, fill, flip, next_difference
 from harness.kernels.graph import Graph, add_row, flip_cost, sum_fields
-from harness.kernels.jit import aligned, inlined, routine
+from harness.kernels.jit import aligned, inlined, pasted, routine
 from harness.kernels.random import hashed
 from harness.kernels.vector import at
 
@@ -148,11 +148,11 @@ def _sort(values: Array, size: int) -> None:
             values[place] = value
 
 
-@inlined
+@pasted
 def _gather(graph: Graph, walk: Walk, first: int) -> int:
     """Make the piece of the movable variables that couplings connect to `first`; returns its size."""
     walk.role[first], walk.piece[0] = _IN_PIECE, first
-    size, done = 1, 0
+    size, done = int(np.int64(1)), 0  # a constant would have `_search` compiled for it too
     while done < size:
         i = walk.piece[done]
         done += 1
@@ -210,7 +210,7 @@ def _search(graph: Graph, walk: Walk, size: int) -> tuple[int, int]:
             return VALLEY, size
 
 
-@inlined
+@pasted
 def _record_relief(graph: Graph, walk: Walk, size: int) -> bool:
     """Note the piece's most favourable effect on each neighbour; true if it has grown to touch another piece."""
     touches = False
@@ -223,7 +223,7 @@ def _record_relief(graph: Graph, walk: Walk, size: int) -> bool:
     return touches
 
 
-@inlined
+@pasted
 def _join(graph: Graph, walk: Walk) -> bool:
     """Free the fixed variables that their neighbouring pieces together can make flat or downhill; true if any."""
     for i in range(graph.size):
@@ -240,7 +240,7 @@ def _join(graph: Graph, walk: Walk) -> bool:
     return joined
 
 
-@inlined
+@pasted
 def _search_waiting(graph: Graph, walk: Walk, crowded: bool) -> int:
     """Search each piece that has a waiting variable, in the order of those variables."""
     fill(walk.lowest, np.inf)
@@ -261,7 +261,7 @@ def _search_waiting(graph: Graph, walk: Walk, crowded: bool) -> int:
     return outcome
 
 
-@inlined
+@pasted
 def _leave_by_one_flip(graph: Graph, walk: Walk, crowded: bool) -> bool:
     left = False
     for i in range(graph.size):

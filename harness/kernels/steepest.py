@@ -11,7 +11,7 @@ import numpy as np
 from harness.base.arrays import Array, words
 from harness.kernels.bits import copy, fill, flip, get16, next_difference
 from harness.kernels.graph import Graph, flip_cost, sum_fields
-from harness.kernels.jit import aligned, inlined, routine
+from harness.kernels.jit import aligned, inlined, pasted, routine
 from harness.kernels.vector import (
     LANES,
     at,
@@ -204,7 +204,7 @@ def _choose_afresh(graph: Graph, margin: Array, costs: Costs, state: Array, boun
     return i, flat
 
 
-@inlined
+@pasted
 def _choose_near_tie(graph: Graph, margin: Array, costs: Costs, state: Array, window: float) -> tuple[int, bool]:
     """As `_choose_afresh`, but from the running costs alone where their drift cannot change the choice."""
     best = _lowest(costs)
