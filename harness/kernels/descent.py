@@ -159,8 +159,8 @@ def _stop_by_block(descender: Descender, work: tuple[Block, Array], states: Arra
 
 @kernel
 def _stop_steepest(graph: Graph, margin: Array, costs: Costs, states: Array, flat: Array) -> None:
-    for row in range(len(states)):
-        flat[row] = descend_steepest(graph, margin, costs, states[row], np.bool_(False))
+    for row in range(len(states)):  # a constant False would have the descent compiled again for it
+        flat[row] = descend_steepest(graph, margin, costs, states[row], row < 0)
 
 
 def descend(descender: Descender, states: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:

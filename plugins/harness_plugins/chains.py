@@ -13,7 +13,8 @@ _WORDS_PER_CHUNK = 2**22
 # Whole vectors of 16 that divide round numbers of reads, so that raising `reads` finds whole chunks stored.
 _CHUNK_SIZES = (16, 32, 80, 160, 400, 800, 2000, 4000, 10_000, 20_000, 50_000)
 _FLOAT32_RANGE = 1e6  # past this ratio of a field to a small coefficient, sums are float64
-_FROZEN, _SETTLING = 2.0, 16  # β × the typical field at which one flip in twenty is made; sweeps
+_FROZEN = 2.0  # β × the typical field, from which few flips are made
+_SETTLING = 16  # sweeps after which that holds, whatever the start
 _MOST_BONDS = 2**15 - 1
 
 
@@ -32,12 +33,12 @@ def by_index(starts: Array, reads: range) -> Array:
     return np.roll(starts, reads.start, axis=0)
 
 
-def _grain(sizes: Array) -> float | None:
-    """A number of which all these are whole multiples, if it is at least a quarter of the least of them."""
+def _grain(sizes: Array) -> float:
+    """A number of which all these are whole multiples, and at least a quarter of the least of them; else 0."""
     for grain in sizes.min() / np.arange(1, 5):
         if all((np.abs(some / grain - np.rint(some / grain)) < 1e-9).all() for some in (sizes[:100], sizes)):
             return float(grain)
-    return None
+    return 0
 
 
 class Chains:
@@ -53,7 +54,7 @@ class Chains:
         reach = np.abs(self._spin.linear) + self._spin.sum_by_variable(sizes)
         biases = np.abs(self._spin.linear)
         terms = np.concatenate([sizes, biases[biases > 1e-12 * reach]])  # below that, a bias is a residue of rounding
-        self._reach, self._grain = reach, _grain(terms) if len(terms) else None
+        self._reach, self._grain = reach, _grain(terms) if len(terms) else 0
         small = np.quantile(terms[:: 1 + len(terms) // 1000], 0.1, method="lower") if len(terms) else 1
         self._precise = reach.max(initial=0) > _FLOAT32_RANGE * small or ((reach > 0) & (reach < 1e-20)).any()
 
@@ -105,11 +106,11 @@ class Chains:
 
     @functools.cached_property
     def _bonds(self) -> kernels.Bonds:
-        return kernels.make_bonds(self.graph, self._grain or 1)
+        return kernels.make_bonds(self.graph, self._grain)
 
     @functools.cached_property
     def _block_bonds(self) -> kernels.Bonds:
-        return kernels.make_bonds(self._block_graph, self._grain or 1)
+        return kernels.make_bonds(self._block_graph, self._grain)
 
     def _kernel(self, total: int) -> str:
         """The quickest for so many reads, by costs in ns per update that were measured on one machine.
@@ -171,7 +172,7 @@ class Chains:
         starts = _permute(starts, order)
         if kind == "bits":
             bonds = self._block_bonds if by_block else self._bonds
-            ends = kernels.sweep_bits(bonds, betas * (self._grain or 1), heat_bath, starts, seed, reads)
+            ends = kernels.sweep_bits(bonds, betas * self._grain, heat_bath, starts, seed, reads)
         else:
             graph = self._block_graph if by_block else self.graph
             lively = self._lively(betas) if kind == "many" else 0
