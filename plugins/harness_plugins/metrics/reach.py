@@ -71,7 +71,7 @@ def curves(landscape: Landscape, first: Array, second: Array, seed: int) -> list
         size = int(side.sum())
         null = [all_dealt_to(column, size - 1, len(pool) - 1).mean() for column in counts.T]
         missed, p_value = (gaps[side, None] > radii).mean(axis=0), float((dealt >= dealt[0]).mean())
-        found.append(Curve(radii, radii == headline, missed, np.array(null), p_value, float(dealt[1:].std() / size)))
+        found.append(Curve(radii, radii == headline, missed, np.round(null, 9), p_value, float(dealt[1:].std() / size)))
     return found
 
 
@@ -143,6 +143,8 @@ class Reach(harness.Metric):
     def figures(self, results: Results) -> Iterator[report.Chart]:
         for problem, rows in report.by_problem(results, "reach"):
             rows = rows[(rows.problem == rows.problem.iloc[-1]) & (rows.repeat == rows.repeat.min())]
+            if not rows.radius.any():  # nearly every read shares its valley, which `misses` shows
+                continue
             pairs = report.telling_pairs(results, rows, 6)
             figure, panels = report.new_panels(len(pairs), sharey=True)
             for panel, (sampler, other) in zip(panels, pairs, strict=True):

@@ -88,3 +88,19 @@ def test_a_bad_reverse_anneal_is_refused(run, keys, message):
     samplers = {"source": {"plugin": "uniform"}, "back": REVERSE | {"plugin": "qpu-sim"} | keys}
     with pytest.raises(InputError, match=re.escape(message)):
         run(problems=as_problem(random_model(4)), samplers=samplers)
+
+
+def test_a_paid_sampler_gets_a_verdict_and_its_twin_can_start_another(server, run, monkeypatch):
+    samplers = {
+        "qpu": {"plugin": "dwave", "reads": 200},
+        "source": {"plugin": "thermal", "like": "qpu"},
+        "back": REVERSE,
+    }
+    suite = {"problems": as_problem(random_rbm(6, 5)), "samplers": samplers}
+    with pytest.raises(InputError, match="would buy 4 calls"):
+        run(**suite)
+    first = run(**suite, qpu_budget=1)
+    assert (first.table("verdicts").reads.tolist(), len(server.charged)) == ([200], 4)
+    assert states(first, "back") <= states(first, "source")
+    monkeypatch.delenv("DWAVE_API_TOKEN")
+    assert run(**suite).table("verdicts").equals(first.table("verdicts"))

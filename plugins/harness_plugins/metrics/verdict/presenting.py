@@ -74,7 +74,8 @@ def _sentence(results: Results, where: str, sampler: str, rows: pd.DataFrame) ->
         text += f" Its valleys are as low as those of heat at β = {beta}, but differ."
     text += _valleys(results, rows) + _remainder(rows, verdict)
     if not math.isnan(mass := _mean(rows, "mass")):
-        text += f" Its valleys hold {percent(mass)} of the Boltzmann mass at β = {number(_mean(rows, 'mass_beta'), 2)}."
+        held = f"{percent(mass)} of the Boltzmann mass" if mass else "too little of the Boltzmann mass to measure"
+        text += f" Its valleys hold {held} at β = {number(_mean(rows, 'mass_beta'), 2)}."
     return text
 
 
@@ -128,5 +129,5 @@ def figures(results: Results) -> Iterator[report.Chart]:
             "Each sampler, beside an equilibrium sampler whose valleys have the same mean energy. Means over repeats."
         )
         yield report.Chart(f"verdict-{problem}", f"Is it more than heat? {where}", caption, figure)
-    if "verdicts" in results.tables and results.table("verdicts").problem.nunique() > 1:
+    if any(rows.problem.nunique() > 1 for _, rows in report.by_problem(results, "verdicts")):
         yield from report.curves(results, "verdicts", "beta", "The temperature of each sampler's twin", "β")
