@@ -32,4 +32,4 @@ if __name__ == "__main__":
         for name, rows in tables.items():
             table = results.table(name).query(rows) if rows else results.table(name)
             table.to_csv(REFERENCE / run / f"{name}.csv", columns=COLUMNS.get(name), index=False, float_format="%.5g")
-    shutil.copy(out / "quickstart" / "figures" / "verdict-digits.png", REFERENCE)
+    shutil.copy(out / "qpu-vs-gibbs" / "figures" / "verdict-controls.png", REFERENCE)
