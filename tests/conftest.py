@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +12,9 @@ import harness
 # Importing it sets BLAS variables, which would make child processes round differently from this one.
 with mock.patch.dict(os.environ):
     import benchmarks  # noqa: F401
+
+# A shell's background jobs ignore Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["buying"]
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
