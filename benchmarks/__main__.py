@@ -34,17 +34,18 @@ NEAL = SimulatedAnnealingSampler()
 def gibbs(name):
     from sklearn.neural_network import BernoulliRBM
 
-    rbm, reads = model(name), 1000 if "784" in name else 4000
+    rbm, reads = model(name), 1024
     bqm, parts, start = rbm.to_bqm(), layers(rbm), random_values(rbm, reads)[:, : rbm.visible].astype(np.float32)
     learned = BernoulliRBM()
     learned.components_, learned.intercept_visible_, learned.intercept_hidden_ = parts[0].T.copy(), *parts[1:]
     times, _ = race(
-        lambda: GibbsSampler().sample(bqm, num_reads=reads, num_sweeps=100),
-        lambda: [numpy_peers.gibbs(parts, batch, 100, RNG) for batch in np.split(start, reads // numpy_peers.BATCH)],
-        lambda: functools.reduce(lambda v, _: learned.gibbs(v), range(100), start),
+        lambda: GibbsSampler().sample(bqm, num_reads=reads, num_sweeps=1000),
+        lambda: numpy_peers.gibbs(parts, start, 1000, RNG),
+        lambda: functools.reduce(lambda v, _: learned.gibbs(v), range(1000), start),
+        rounds=2,
     )
     for peer, seconds in zip(("float32 NumPy", "scikit-learn"), times[1:], strict=True):
-        row(f"Gibbs step, {name}", peer, times[0] / reads / 100, seconds / reads / 100)
+        row(f"Gibbs step, {name}", peer, times[0] / reads / 1000, seconds / reads / 1000)
 
 
 def annealing(name, reads=1024, sweeps=1000, label="Annealing"):
@@ -286,7 +287,7 @@ def loading(_name):
 
 RBM = ["RBM 74×74"]
 SECTIONS = {
-    gibbs: [*RBM, "RBM 154×72", "RBM 784×500"],
+    gibbs: [*RBM, "RBM 154×72", "RBM 794×500"],
     annealing: [
         *(*RBM, "3D lattice", "Pegasus 16", "G22", "complete 256", "complete 1,000"),
         *(f"Gaussian {graph}" for graph in ("lattice", "Zephyr 12", "complete 190", "complete 1,000")),

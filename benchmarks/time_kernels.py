@@ -34,7 +34,7 @@ class Sweeps(_Benchmark):
 
     version = "3"
     params = (
-        ["RBM 74×74", "RBM 784×500", "3D lattice", "complete 256", "Gaussian lattice", "Gaussian complete 190"],
+        ["RBM 74×74", "RBM 794×500", "3D lattice", "complete 256", "Gaussian lattice", "Gaussian complete 190"],
         [1, 512],
         [False, True],
     )
@@ -83,7 +83,7 @@ class Training(_Benchmark):
 
 
 class Descent(_Benchmark):
-    params = (["RBM 74×74 block", "RBM 74×74 steepest", "RBM 784×500 block", "Pegasus 16 steepest"],)
+    params = (["RBM 74×74 block", "RBM 74×74 steepest", "RBM 794×500 block", "Pegasus 16 steepest"],)
     param_names = ("landscape",)
 
     def prepare(self, title):
@@ -130,7 +130,7 @@ class Reach(_Benchmark):
 
 
 class Flooding(_Benchmark):
-    params = (["RBM 74×74", "RBM 784×500"],)
+    params = (["RBM 74×74", "RBM 794×500"],)
     param_names = ("model",)
 
     def prepare(self, name):

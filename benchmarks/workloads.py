@@ -14,6 +14,7 @@ from harness_plugins.schedule import default_beta_range, spaced
 PROBLEMS = {
     "RBM 74×74": {"plugin": "rbm"},
     "RBM 154×72": {"plugin": "rbm", "size": 12, "hidden": 72, "epochs": 200},
+    "RBM 794×500": {"plugin": "rbm", "size": 28, "hidden": 500, "epochs": 50},
     "3D lattice": {"plugin": "spin-glass", "size": 12},
     "Gaussian lattice": {"plugin": "spin-glass", "size": 12, "couplings": "gaussian"},
     "Pegasus 16": {"plugin": "spin-glass", "graph": "pegasus", "size": 16},
@@ -37,9 +38,6 @@ class MissingDataError(Exception):
 
 @functools.cache
 def model(name):
-    if name == "RBM 784×500":
-        rng = np.random.default_rng(0)
-        return harness.Model.from_rbm(rng.normal(0, 0.1, (784, 500)), rng.normal(size=784), rng.normal(size=500))
     if name in PUBLIC:
         if "HARNESS_TEST_DATA" not in os.environ:
             raise MissingDataError(f"{name} needs HARNESS_TEST_DATA")

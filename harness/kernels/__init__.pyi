@@ -23,9 +23,9 @@ from .graph import flip_costs as flip_costs
 from .graph import make_graph as make_graph
 from .graph import merge_pairs as merge_pairs
 from .graph import two_colouring as two_colouring
-from .layers import Layer as Layer
-from .layers import make_layer as make_layer
-from .layers import sweep_layers as sweep_layers
+from .layer_chains import LaidOut as LaidOut
+from .layer_chains import lay_out as lay_out
+from .layer_chains import sweep_layers as sweep_layers
 from .many_chains import sweep_many as sweep_many
 from .permutations import deal as deal
 from .rotor import sweep_rotors as sweep_rotors

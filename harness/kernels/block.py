@@ -98,9 +98,9 @@ def descend_block(
             active, taken = active + 1, taken + 1
         for visible_turn in range(2):
             if visible_turn:
-                drives(visible.layer, h, active, pushes)
+                drives(visible.layer, h, block.chains[:active], h.shape[1], pushes)
             else:
-                drives(hidden.layer, v, active, pushes)
+                drives(hidden.layer, v, block.chains[:active], v.shape[1], pushes)
             for chain in range(active - 1, -1, -1):
                 own = np.uint64(chain)
                 if visible_turn:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import binding
+from numba.core import codegen
 
 from harness.base.arrays import Array
 from harness.kernels.cache import KernelCache
@@ -17,7 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # cost an atomic operation per array and call.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-HAS_AVX512 = not numba.config.CPU_NAME and bool(binding.get_host_cpu_features().get("avx512f"))
+_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+HAS_AVX512 = "+avx512f" in _FEATURES.split(",")
 """Whether a vector is one register, of 32. It may change how a kernel is laid out, but never its results."""
 
 

@@ -9,25 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.base.arrays import Array, frozen, words
+from harness.base.arrays import Array
 from harness.kernels.bits import fill, get16, put16
 from harness.kernels.jit import aligned, inlined, kernel, routine
 from harness.kernels.random import (
     STATE,
-    coin,
     draw,
     load_streams,
-    seed_streams,
+    log_odds,
     store_streams,
-    temperatures,
-    to_threshold,
+    to_odds,
 )
-from harness.kernels.vector import LANES, Vec, at, load, padded, reinterpret, splat, store, to_bits
+from harness.kernels.vector import LANES, Vec, at, load, padded, splat, store, to_bits
 
 _MASK_TABLES = 4 * 16 * LANES  # floats that serve one input mask
 _CACHED_MASKS = 5  # so many masks' tables fit the first-level cache
-_DRAWN = 8  # chains whose random numbers are drawn together
-_BLOCK = 128  # chains that share one pass over the tables
 
 
 class Layer(NamedTuple):
@@ -84,24 +80,29 @@ def _look_up(tables: Array, offset: int, mask: int) -> Vec:
     return (a + b) + (c + d)
 
 
+@inlined
+def _add_piece(layer: Layer, inputs: Array, chain: int, vector: int, first: int, stop: int, sums: Array) -> Vec:
+    """16 drives with the masks from `first` to `stop` added. `sums` holds what the earlier masks give."""
+    count = layer.tables.shape[1]
+    value = load(sums, chain * sums.shape[1] + vector * LANES) if first else load(layer.bias, vector * LANES)
+    base, place = (vector * count + first) * _MASK_TABLES, chain * count + first
+    if stop - first >= _CACHED_MASKS:  # a constant bound unrolls
+        for index in range(_CACHED_MASKS):
+            value += _look_up(layer.tables, base + index * _MASK_TABLES, at(inputs, place + index))
+    else:
+        for index in range(stop - first):
+            value += _look_up(layer.tables, base + index * _MASK_TABLES, at(inputs, place + index))
+    return value
+
+
 @routine
-def drives(layer: Layer, inputs: Array, chains: int, out: Array) -> None:
-    """The drives of many chains, a cache-sized piece of the tables at a time."""
-    vectors, count = layer.tables.shape[:2]
-    width = out.shape[1]
-    for vector in range(vectors):
-        bias = load(layer.bias, vector * LANES)
-        for first in range(0, count, _CACHED_MASKS):
-            base = (vector * count + first) * _MASK_TABLES
-            piece = min(_CACHED_MASKS, count - first)
-            for chain in range(chains):
-                place = chain * width + vector * LANES
-                value = load(out, place) if first else bias
-                for index in range(_CACHED_MASKS):  # a constant bound unrolls
-                    if index < piece:
-                        mask = at(inputs, chain * count + first + index)
-                        value += _look_up(layer.tables, base + index * _MASK_TABLES, mask)
-                store(out, place, value)
+def drives(layer: Layer, inputs: Array, chains: Array, masks: int, out: Array) -> None:
+    """The listed chains' drives from the first so many masks, a cache-sized piece of the tables at a time."""
+    for vector in range(len(layer.tables)):
+        for first in range(0, masks, _CACHED_MASKS):
+            for chain in chains:
+                value = _add_piece(layer, inputs, chain, vector, first, masks, out)
+                store(out, chain * out.shape[1] + vector * LANES, value)
 
 
 class Block(NamedTuple):
@@ -111,7 +112,7 @@ class Block(NamedTuple):
     h: Array
     pushes: Array
     rng: Array
-    draws: Array
+    chains: Array  # 0, 1, 2 …
 
 
 def make_block(chains: int, visible: int, hidden: int) -> Block:
@@ -119,38 +120,59 @@ def make_block(chains: int, visible: int, hidden: int) -> Block:
         np.zeros((chains, padded(visible) // LANES), np.uint16),
         np.zeros((chains, padded(hidden) // LANES), np.uint16),
         aligned((chains, padded(max(visible, hidden))), np.float32),
-        aligned((chains * STATE,), np.uint32),
-        aligned((_DRAWN * padded(max(visible, hidden)),), np.uint32),
+        aligned(((chains + 2) * STATE,), np.uint32),  # `resample` draws for two chains too many
+        np.arange(chains),
     )
 
 
+@inlined
+def _draw_odds(rng: Array, chain: int, heat_bath: bool) -> Vec:
+    number, streams = draw(load_streams(rng, chain * STATE))
+    store_streams(rng, chain * STATE, streams)
+    return to_odds(number, heat_bath)
+
+
+@inlined
+def _resample(
+    layer: Layer, inputs: Array, summed: int, pushes: Array, masks: Array, rng: Array, heat: float, heat_bath: bool
+) -> None:
+    chains, vectors = masks.shape
+    for vector in range(vectors):
+        # Each chain's threshold is begun two turns ahead, since the CPU cannot see past so long a calculation.
+        level, odds = log_odds(_draw_odds(rng, 0, heat_bath), heat_bath) * heat, _draw_odds(rng, 1, heat_bath)
+        for chain in range(chains):
+            push = _add_piece(layer, inputs, chain, vector, summed, inputs.shape[1], pushes)
+            if heat_bath:
+                on = to_bits(level < push)
+            else:  # a unit that is on stays if leaving costs too much; one that is off comes on if it may
+                on = at(masks, chain * vectors + vector)
+                on = (on & to_bits(push * -1.0 < level)) | (~on & to_bits(level <= push))
+            masks[np.uint64(chain), np.uint64(vector)] = on
+            level, odds = log_odds(odds, heat_bath) * heat, _draw_odds(rng, chain + 2, heat_bath)
+
+
 @routine
-def resample(block: Block, masks: Array, chains: int, temperature: float, heat_bath: bool) -> None:
-    """Update one layer of each chain from its drives."""
-    pushes, draws, vectors = block.pushes, block.draws, masks.shape[1]
-    width = pushes.shape[1]
-    # Three short loops, since one long one runs out of registers and leaves the CPU waiting on itself.
-    for first in range(0, chains, _DRAWN):
-        count = min(_DRAWN, chains - first)
-        for chain in range(count):
-            streams = load_streams(block.rng, (first + chain) * STATE)
-            for vector in range(chain * vectors, (chain + 1) * vectors):
-                number, streams = draw(streams)
-                store(draws, vector * LANES, number)
-            store_streams(block.rng, (first + chain) * STATE, streams)
-        for place in range(0, count * vectors * LANES, LANES):
-            level = to_threshold(load(draws, place), heat_bath) * temperature
-            store(draws, place, reinterpret(level, np.uint32))
-        for chain in range(count):
-            row = masks[first + chain]
-            for vector in range(vectors):
-                level = reinterpret(load(draws, (chain * vectors + vector) * LANES), np.float32)
-                push = load(pushes, (first + chain) * width + vector * LANES)
-                if heat_bath:
-                    row[vector] = to_bits(level < push)
-                else:  # a unit that is on stays if leaving costs too much; one that is off comes on if it may
-                    on = at(row, vector)
-                    row[vector] = (on & to_bits(push * -1.0 < level)) | (~on & to_bits(level <= push))
+def resample(
+    layer: Layer, inputs: Array, summed: int, pushes: Array, masks: Array, rng: Array, heat: float, heat_bath: bool
+) -> None:
+    """Update one layer of each chain, where `pushes` has the drives from the first `summed` masks of `inputs`.
+
+    The rest is looked up here: that waits for loads, and the random numbers for arithmetic, so the two overlap.
+    """
+    if heat_bath and inputs.shape[1] - summed == _CACHED_MASKS:  # each case gets a loop of its own
+        _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)
+    elif heat_bath:
+        _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)
+    else:
+        _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)
+
+
+@inlined
+def respond(layer: Layer, inputs: Array, masks: Array, block: Block, heat: float, heat_bath: bool) -> None:
+    """Update one layer of each chain from the other."""
+    summed = (inputs.shape[1] - 1) // _CACHED_MASKS * _CACHED_MASKS
+    drives(layer, inputs, block.chains[: len(masks)], summed, block.pushes)
+    resample(layer, inputs, summed, block.pushes, masks, block.rng, heat, heat_bath)
 
 
 @inlined
@@ -167,54 +189,3 @@ def join(visible: Layer, hidden: Layer, v: Array, h: Array, state: Array) -> Non
         put16(state, index * LANES, visible.size, v[index])
     for index in range(len(h)):
         put16(state, visible.size + index * LANES, visible.size + hidden.size, h[index])
-
-
-@kernel
-def _run(
-    visible: Layer,
-    hidden: Layer,
-    schedule: Array,
-    heat_bath: bool,
-    starts: Array,
-    seed: int,
-    first: int,
-    block: Block,
-    out: Array,
-) -> None:
-    v, h, pushes, rng, _ = block
-    for done in range(0, len(out), len(v)):
-        chains = min(len(v), len(out) - done)
-        for chain in range(chains):
-            read = first + done + chain
-            seed_streams(rng, chain * STATE, seed, read * LANES)
-            if len(starts):
-                split(starts[read % len(starts)], 0, v[chain])
-                split(starts[read % len(starts)], visible.size, h[chain])
-                continue
-            streams = load_streams(rng, chain * STATE)
-            for masks in (v[chain], h[chain]):
-                for index in range(len(masks)):
-                    heads, streams = coin(streams)
-                    masks[index] = to_bits(heads)
-            store_streams(rng, chain * STATE, streams)
-        for temperature in schedule:
-            drives(hidden, v, chains, pushes)
-            resample(block, h, chains, temperature, heat_bath)
-            drives(visible, h, chains, pushes)
-            resample(block, v, chains, temperature, heat_bath)
-        for chain in range(chains):
-            join(visible, hidden, v[chain], h[chain], out[done + chain])
-
-
-def sweep_layers(
-    layers: tuple[Layer, Layer], betas: Array, heat_bath: bool, starts: Array, seed: int, reads: range
-) -> Array:
-    """Run one chain per read: at each β the hidden layer, then the visible one.
-
-    Read r starts at `starts[r % len(starts)]`, or at random if there are none.
-    """
-    visible, hidden = layers
-    out = np.empty((len(reads), words(visible.size + hidden.size)), np.uint64)
-    block = make_block(min(_BLOCK, len(reads)), visible.size, hidden.size)
-    _run(visible, hidden, temperatures(betas), heat_bath, frozen(starts), seed, reads.start, block, out)
-    return out

@@ -10,11 +10,14 @@ from harness.base.arrays import Array, frozen, words
 from harness.kernels.bits import bit, fill
 from harness.kernels.graph import Graph
 from harness.kernels.jit import HAS_AVX512, aligned, inlined, kernel, routine
+from harness.kernels.packed_chains import PACKED, for_packed, run_packed
 from harness.kernels.random import STATE, coin, load_streams, seed_streams, store_streams, temperatures, threshold
 from harness.kernels.vector import LANES, Vec, at, fma, load, registers, select, splat, store, to_bits, to_mask, widen
 
 Width = tuple[int, ...]
 _TILE = 4  # rows of a dense model that share each load of a spin
+_MANY_NEIGHBOURS = 10  # from here on, the spins' trip from the cache is the limit
+_MOST_WIDE = 2**19  # variables: 128 MB of spins in four vectors
 
 
 @inlined
@@ -128,12 +131,14 @@ def _run(
     graph: Graph,
     width: Width,
     tiled: Width,
+    packed: Width,
     schedule: Array,
     heat_bath: bool,
     starts: Array,
     seed: int,
     first: int,
     spins: Array,
+    bits: Array,
     rng: Array,
     out: Array,
 ) -> None:
@@ -148,43 +153,34 @@ def _run(
                 store(spins[i], vector * LANES, select(to_mask(column), widen(splat(np.float32(1)), spins), -1.0))
         if not len(starts):
             scatter(spins, rng)
-        for temperature in schedule:
-            if len(tiled) == 1:  # known when compiling, so that only one of the two is compiled
+        # Which of these holds is known when compiling, so only that one is compiled.
+        if len(packed) == 1:
+            run_packed(graph, spins, bits, rng, schedule, heat_bath)
+        elif len(tiled) == 1:
+            for temperature in schedule:
                 _sweep_tiles(graph, spins, rng, splat(temperature), heat_bath, width)
-            else:
+        else:
+            for temperature in schedule:
                 sweep(graph, spins, rng, splat(temperature), heat_bath, width)
         collect(spins, out[done : done + len(width) * LANES])
 
 
-def _vectors(graph: Graph, tiled: bool) -> int:
-    """As many as the registers hold for a tile. With many neighbours, the spins' trip from the cache is the limit."""
-    if graph.size > 2**19:  # 128 MB of spins
-        return 1
-    if tiled:
-        return 4 if HAS_AVX512 else 1
-    return 4 if len(graph.weight) < 10 * graph.size else 2
-
-
-def sweep_many(graph: Graph, betas: Array, heat_bath: bool, starts: Array, seed: int, reads: range) -> Array:
-    """Run one chain per read on a float32 or float64 spin graph; otherwise as `sweep_layers`."""
-    tiled = len(graph.weight) > graph.size**2 / 2
-    width = (0,) * (_vectors(graph, tiled) if len(reads) > LANES else 1)
+def sweep_many(
+    graph: Graph, betas: Array, heat_bath: bool, starts: Array, seed: int, reads: range, total: int
+) -> Array:
+    """Run one chain per read, out of `total`, on a float32 or float64 spin graph; otherwise as `sweep_layers`."""
+    tiled, wide = len(graph.weight) > graph.size**2 / 2, graph.size <= _MOST_WIDE
+    crowded = len(graph.weight) >= _MANY_NEIGHBOURS * graph.size
+    packed = crowded and wide and not tiled and total > 2 * LANES and graph.linear.dtype == np.float32
+    if packed:
+        graph, vectors = for_packed(graph), len(PACKED)
+    elif len(reads) <= LANES or not wide or (tiled and not HAS_AVX512):  # a tile must fit the registers
+        vectors = 1
+    else:
+        vectors = 2 if crowded and not tiled else 4
     out = np.empty((len(reads), words(graph.size)), np.uint64)
-    spins, rng = (
-        aligned((graph.size, len(width) * LANES), graph.linear.dtype),
-        aligned((len(width) * STATE,), np.uint32),
-    )
-    _run(
-        graph,
-        width,
-        (0,) * tiled,
-        temperatures(2 * betas),
-        heat_bath,
-        frozen(starts),
-        seed,
-        reads.start,
-        spins,
-        rng,
-        out,
-    )
+    spins = aligned((graph.size, vectors * LANES), graph.linear.dtype)
+    bits, rng = aligned((graph.size * packed, LANES), np.uint32), aligned((vectors * STATE,), np.uint32)
+    layout, schedule = ((0,) * vectors, (0,) * tiled, (0,) * packed), temperatures(2 * betas)
+    _run(graph, *layout, schedule, heat_bath, frozen(starts), seed, reads.start, spins, bits, rng, out)
     return out

@@ -113,22 +113,27 @@ def exp2(value: Vec) -> Vec:
 
 
 @inlined
-def to_threshold(number: Vec, heat_bath: bool) -> Vec:
-    """Turn a `draw` into t such that a move is made when t ≤ −βΔE / ln 2.
+def to_odds(number: Vec, heat_bath: bool) -> Vec:
+    """The first half of `threshold`, from a `draw`."""
+    return to_float(number) / to_float((1 << 31) - number) if heat_bath else to_float(number)
+
+
+@inlined
+def log_odds(odds: Vec, heat_bath: bool) -> Vec:
+    """The second half."""
+    return log2(odds, 0) if heat_bath else log2(odds, 31)
+
+
+@inlined
+def threshold(streams: Streams, heat_bath: bool) -> tuple[Vec, Streams]:
+    """A random t, such that a move is made when t ≤ −βΔE / ln 2.
 
     It is log₂ u for Metropolis and log₂(u / (1 − u)) for the heat bath. Unlike an
     acceptance probability it does not depend on the state, so the CPU computes it
     while it waits for the previous update.
     """
-    if heat_bath:
-        return log2(to_float(number) / to_float((1 << 31) - number), 0)
-    return log2(to_float(number), 31)
-
-
-@inlined
-def threshold(streams: Streams, heat_bath: bool) -> tuple[Vec, Streams]:
     number, streams = draw(streams)
-    return to_threshold(number, heat_bath), streams
+    return log_odds(to_odds(number, heat_bath), heat_bath), streams
 
 
 def temperatures(betas: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.base.arrays import Array, frozen
 from harness.kernels.jit import aligned, inlined, kernel, routine
-from harness.kernels.layers import Block, Layer, drives, empty_layer, make_block, resample, split, tabulate
+from harness.kernels.layers import Block, Layer, drives, empty_layer, make_block, respond, split, tabulate
 from harness.kernels.random import LOG2_E, STATE, exp2, fraction, hashed, seed_streams
 from harness.kernels.vector import LANES, at, fma, load, padded, select, splat, store, to_mask
 
@@ -106,14 +106,14 @@ def _train(
             tabulate(machine.visible, machine.transposed, machine.visible_bias, recipe.low)
             for chain in range(chains):
                 split(patterns[order[first + chain]], 0, block.v[chain])
-            drives(machine.hidden, block.v, chains, block.pushes)
+            listed, seen = block.chains[:chains], block.v.shape[1]
+            drives(machine.hidden, block.v, listed, seen, block.pushes)
             v_data, h_data, v_model, h_model = v[:chains], h[:chains], v[chains:], h[chains:]
             _record(machine, block, chains, recipe.low, _POSITIVE, v_data, h_data)
             for _ in range(recipe.k):
-                resample(block, block.h, chains, temperature, True)
-                drives(machine.visible, block.h, chains, block.pushes)
-                resample(block, block.v, chains, temperature, True)
-                drives(machine.hidden, block.v, chains, block.pushes)
+                respond(machine.hidden, block.v, block.h[:chains], block, temperature, True)
+                respond(machine.visible, block.h, block.v[:chains], block, temperature, True)
+            drives(machine.hidden, block.v, listed, seen, block.pushes)
             _record(machine, block, chains, recipe.low, _NEGATIVE, v_model, h_model)
             _update(machine, v[: 2 * chains], h[: 2 * chains], recipe)
 

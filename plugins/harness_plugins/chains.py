@@ -85,7 +85,7 @@ class Chains:
         )
 
     @functools.cached_property
-    def _layers(self) -> tuple[Array, tuple[kernels.Layer, kernels.Layer]] | None:
+    def _layers(self) -> tuple[Array, tuple[kernels.LaidOut, kernels.LaidOut]] | None:
         """Tables for a bipartite model that is dense enough to pay for them, with their order of variables."""
         side, spin = self._second_side, self._spin
         if side is None or self._precise or 8 * len(spin.couplings) <= side.sum() * (~side).sum():
@@ -95,10 +95,7 @@ class Chains:
         ends = place[spin.rows], place[spin.cols]
         weights, biases = np.zeros((first, len(spin) - first)), -spin.linear[order]
         weights[np.minimum(*ends), np.maximum(*ends) - first] = -spin.couplings
-        return order, (
-            kernels.make_layer(weights.T, biases[:first], -1),
-            kernels.make_layer(weights, biases[first:], -1),
-        )
+        return order, (kernels.lay_out(weights.T, biases[:first]), kernels.lay_out(weights, biases[first:]))
 
     @functools.cached_property
     def _block_graph(self) -> kernels.Graph:
@@ -177,7 +174,7 @@ class Chains:
             graph = self._block_graph if by_block else self.graph
             lively = self._lively(betas) if kind == "many" else 0
             if lively:
-                ends = kernels.sweep_many(graph, betas[:lively], heat_bath, starts, seed, reads)
+                ends = kernels.sweep_many(graph, betas[:lively], heat_bath, starts, seed, reads, total)
                 starts, seed = by_index(ends, reads), seed_from(seed)
             if lively < len(betas) or not lively:
                 ends = kernels.sweep_single(graph, betas[lively:], heat_bath, starts, seed, reads)

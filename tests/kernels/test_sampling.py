@@ -6,6 +6,7 @@ from scipy import stats
 
 import harness
 from harness import Model, kernels
+from harness.kernels import layer_chains
 from harness_plugins.chains import Chains
 from helpers import boltzmann, every_state, fit, random_model, random_rbm
 
@@ -16,8 +17,15 @@ def graph_of(model, dtype=np.float32):
     return kernels.make_graph(model.linear, model.rows, model.cols, model.couplings, dtype)
 
 
-def no_starts(model):
-    return np.empty((0, harness.words(len(model))), np.uint64)
+def run_kernel(name, graph, betas, heat_bath, seed, reads):
+    arguments = graph, betas, heat_bath, np.empty((0, harness.words(graph.size)), np.uint64), seed, range(reads)
+    return kernels.sweep_many(*arguments, reads) if name == "many" else kernels.sweep_single(*arguments)
+
+
+def copies_of(small, copies):
+    shift = np.repeat(len(small) * np.arange(copies), len(small.rows))
+    edges = np.tile(small.rows, copies) + shift, np.tile(small.cols, copies) + shift, np.tile(small.couplings, copies)
+    return Model.from_arrays("SPIN", np.tile(small.linear, copies), edges)
 
 
 @pytest.mark.parametrize("heat_bath", [True, False])
@@ -34,8 +42,8 @@ def test_layers_reach_the_boltzmann_distribution(shape, vartype, heat_bath):
 @pytest.mark.parametrize("sweep", ["many", "single"])
 @pytest.mark.parametrize(("size", "density"), [(7, 1), (18, 0.2)], ids=["tiles", "sparse"])
 def test_single_flips_reach_the_boltzmann_distribution(size, density, sweep, dtype, heat_bath):
-    model, kernel = random_model(size, density), getattr(kernels, f"sweep_{sweep}")
-    states = kernel(graph_of(model, dtype), np.full(150, 0.5), heat_bath, no_starts(model), 2, range(READS + 3))
+    model = random_model(size, density)
+    states = run_kernel(sweep, graph_of(model, dtype), np.full(150, 0.5), heat_bath, 2, READS + 3)
     assert fit(harness.unpack(states, size), boltzmann(model, 0.5)) > 1e-3
 
 
@@ -80,8 +88,9 @@ def test_bits_make_even_rare_flips_at_their_exact_rate(beta, heat_bath):
         random_model(150, values=[-1, 0, 1]),
         random_model(70, 0.1),
         random_model(141),
+        random_model(99, 0.2),
     ],
-    ids=["sparse bits", "dense bits", "sparse", "tiles, then single"],
+    ids=["sparse bits", "dense bits", "sparse", "tiles, then single", "packed"],
 )
 def test_cold_sweeps_follow_a_naive_twin_from_each_start(model):
     """Metropolis at β = ∞ makes exactly the flips that are not uphill."""
@@ -96,14 +105,27 @@ def test_cold_sweeps_follow_a_naive_twin_from_each_start(model):
 
 @pytest.mark.parametrize("sweep", ["many", "single"])
 def test_a_large_sparse_graph_of_copies_gives_each_copy_its_distribution(sweep):
-    small, copies = random_model(5), 41
-    shift = np.repeat(5 * np.arange(copies), len(small.rows))
-    edges = np.tile(small.rows, copies) + shift, np.tile(small.cols, copies) + shift, np.tile(small.couplings, copies)
-    model = Model.from_arrays("SPIN", np.tile(small.linear, copies), edges)
-    states = getattr(kernels, f"sweep_{sweep}")(
-        graph_of(model), np.full(100, 0.5), False, no_starts(model), 3, range(900)
-    )
-    assert fit(harness.unpack(states, len(model)).reshape(-1, 5), boltzmann(small, 0.5)) > 1e-3
+    small = random_model(5)
+    states = run_kernel(sweep, graph_of(copies_of(small, 41)), np.full(100, 0.5), False, 3, 900)
+    assert fit(harness.unpack(states, 5 * 41).reshape(-1, 5), boltzmann(small, 0.5)) > 1e-3
+
+
+@pytest.mark.parametrize("heat_bath", [True, False])
+@pytest.mark.parametrize("size", [11, 12])
+def test_packed_chains_reach_the_boltzmann_distribution(size, heat_bath):
+    small = random_model(size)
+    states = run_kernel("many", graph_of(copies_of(small, 7)), np.full(150, 0.3), heat_bath, 3, 20_003)
+    assert fit(harness.unpack(states, 7 * size).reshape(-1, size), boltzmann(small, 0.3)) > 1e-3
+
+
+@pytest.mark.parametrize("heat_bath", [True, False])
+def test_adding_the_rows_of_flips_gives_the_reads_of_looking_up(heat_bath, monkeypatch):
+    """From hot, where chains flip too much to add rows, to cold. Rounding can tip a draw in a rare chain."""
+    chains, betas = Chains(random_rbm(261, 173, scale=0.3)), np.geomspace(0.05, 5, 150)
+    added = chains.run(betas, 1, range(300), 300, heat_bath=heat_bath)
+    assert (added[7:] == chains.run(betas, 1, range(7, 300), 300, heat_bath=heat_bath)).all()
+    monkeypatch.setattr(layer_chains, "_LARGE", np.inf)
+    assert (added == chains.run(betas, 1, range(300), 300, heat_bath=heat_bath)).all(axis=1).mean() > 0.95
 
 
 def test_one_step_of_a_wide_rbm_follows_the_conditionals():
@@ -144,7 +166,14 @@ def test_chains_units_and_seeds_are_uncorrelated(model):
 
 
 @pytest.mark.parametrize(
-    "model", [random_rbm(20, 9), random_model(70, 0.05), random_model(200), random_model(70, 0.2, values=[-1, 1])]
+    "model",
+    [
+        random_rbm(20, 9),
+        random_model(70, 0.05),
+        random_model(70, 0.3),
+        random_model(200),
+        random_model(70, 0.2, values=[-1, 1]),
+    ],
 )
 def test_reads_do_not_depend_on_the_batch(model):
     def reads(first, stop):
