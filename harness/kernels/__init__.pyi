@@ -6,6 +6,7 @@ from .bits import find_rows as find_rows
 from .bits import unique_rows as unique_rows
 from .descent import Descender as Descender
 from .descent import descend as descend
+from .descent import descent_seconds as descent_seconds
 from .descent import make_descender as make_descender
 from .descent import make_scratch as make_scratch
 from .descent import quench as quench

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.base.arrays import Array
+from harness.base.arrays import Array, words
 from harness.kernels.bits import copy, flip
 from harness.kernels.graph import Graph, flip_cost
 from harness.kernels.jit import inlined, routine
-from harness.kernels.layers import Block, Layer, drives, join, make_layer, split
+from harness.kernels.layers import Block, Layer, drives, join, make_block, make_layer, split
 from harness.kernels.vector import LANES, at, load, padded, reinterpret, select, splat, to_bits
 
 _FLAT, _UNCHANGED, _CHANGED = -1, 0, 1
+_BATCH = 128
 
 
 class Side(NamedTuple):
@@ -20,6 +21,19 @@ class Side(NamedTuple):
     layer: Layer
     guard: float  # a drive within this of zero is in doubt
     first: int  # its first variable
+
+
+class BlockWork(NamedTuple):
+    block: Block
+    rows: Array  # of the states that are in the block
+    one: Array  # a single state, as a batch
+    is_flat: Array
+
+
+def make_work(sides: tuple[Side, Side]) -> BlockWork:
+    sizes = [side.layer.size for side in sides]
+    one = np.empty((1, words(sum(sizes))), np.uint64)
+    return BlockWork(make_block(_BATCH, *sizes), np.empty(_BATCH, np.int64), one, np.empty(1, np.bool_))
 
 
 def make_side(weights: Array, linear: Array, margin: Array, first: int) -> Side:
@@ -80,14 +94,14 @@ def _descend_afresh(graph: Graph, margin: Array, visible: int, state: Array) -> 
 
 @routine
 def descend_block(
-    graph: Graph, margin: Array, sides: tuple[Side, Side], work: tuple[Block, Array], states: Array, flat: Array
+    graph: Graph, margin: Array, sides: tuple[Side, Side], work: BlockWork, states: Array, flat: Array
 ) -> None:
     """Descend states in place until no flip is downhill, and mark those that then have a flat one.
 
     A few states are `active` at a time, and share each pass over a layer's tables; `rows` says which. One that is
     finished gives its place to the last, and the free places are filled before the next round.
     """
-    (visible, hidden), (block, rows) = sides, work
+    (visible, hidden), block, rows = sides, work.block, work.rows
     v, h, pushes = block.v, block.h, block.pushes
     active = taken = 0
     while active or taken < len(states):

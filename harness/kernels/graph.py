@@ -7,7 +7,7 @@ import numpy as np
 from harness.base.arrays import Array, frozen
 from harness.kernels.bits import bit, copy, fill, flip, get16, next_set
 from harness.kernels.jit import aligned, inlined, kernel
-from harness.kernels.vector import LANES, at, fma, load, padded, select, splat, store, to_mask, total
+from harness.kernels.vector import LANES, at, fma, load, lowest_bit, padded, select, splat, store, to_mask, total
 
 
 class Graph(NamedTuple):
@@ -74,10 +74,11 @@ def add_row(graph: Graph, variable: int, factor: float, fields: Array) -> None:
 def sum_fields(graph: Graph, state: Array, fields: Array) -> None:
     """Every variable's field in a 0/1 model, each summed in the order that `flip_cost` uses."""
     copy(fields, graph.linear)
-    variable = next_set(state, 0)
-    while variable >= 0:
-        add_row(graph, variable, 1.0, fields)
-        variable = next_set(state, variable + 1)
+    for word in range(len(state)):
+        remaining = at(state, word)
+        while remaining:
+            add_row(graph, 64 * word + lowest_bit(remaining), 1.0, fields)
+            remaining &= remaining - np.uint64(1)
 
 
 @inlined

@@ -10,12 +10,14 @@ from numba.core import codegen
 
 from harness.base.arrays import Array
 from harness.kernels.cache import KernelCache
+from harness.kernels.linking import ForLinking
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels never allocate, so they run without numba's reference counts, which
 # cost an atomic operation per array and call.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": ForLinking}
 
 _FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 HAS_AVX512 = "+avx512f" in _FEATURES.split(",")
@@ -31,17 +33,17 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(**_INNER)(function))
 
 
 def inlined(function: F) -> F:
     """Compile a small function into its callers, so that its vectors stay in registers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 
 def pasted(function: F) -> F:
-    """Paste a function's source into its caller. Each compiled level of calls optimises all the code below it again,
-    so this is for a thin layer over a lot of code."""
+    """Paste a function's source into its caller. A call passes every array of its arguments piece by
+    piece, so this compiles sooner for a function that is called once."""
     return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
 
 

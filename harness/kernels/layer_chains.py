@@ -52,7 +52,7 @@ def _list_flips(running: _Running, inputs: Array, chain: int) -> int:
     count, masks = 0, inputs.shape[1]
     flipped = running.flipped[np.uint64(chain)]
     for first in range(0, masks, 4):
-        now = before = 0
+        now = before = np.int64(0)
         for index in range(min(4, masks - first)):
             now |= np.int64(at(inputs, chain * masks + first + index)) << LANES * index
             before |= np.int64(at(running.inputs, chain * masks + first + index)) << LANES * index

@@ -159,9 +159,7 @@ def resample(
 
     The rest is looked up here: that waits for loads, and the random numbers for arithmetic, so the two overlap.
     """
-    if heat_bath and inputs.shape[1] - summed == _CACHED_MASKS:  # each case gets a loop of its own
-        _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)
-    elif heat_bath:
+    if (heat_bath and inputs.shape[1] - summed == _CACHED_MASKS) or heat_bath:  # each case gets a loop of its own
         _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)
     else:
         _resample(layer, inputs, summed, pushes, masks, rng, heat, heat_bath)

@@ -49,6 +49,7 @@ class Walk(NamedTuple):
     lowest: Array  # each variable's least ΔE over the current piece's states
     relief: Array  # by entry of the graph: how far a searched piece can lower a neighbour's ΔE
     tree: _Tree
+    spent: Array  # the work so far, in nanoseconds of the core on which it was gauged
 
 
 def make_walk(graph: Graph, margin: Array, rounds: bool) -> Walk:
@@ -70,6 +71,7 @@ def make_walk(graph: Graph, margin: Array, rounds: bool) -> Walk:
         lowest=np.empty(graph.size),
         relief=np.empty(len(graph.weight)),
         tree=tree,
+        spent=np.zeros(1),
     )
 
 
@@ -188,6 +190,7 @@ def _search(graph: Graph, walk: Walk, size: int) -> tuple[int, int]:
             _sort(walk.piece, size)
             ordered = size
         _keep_smallest(walk, size, node == 0)
+        walk.spent[0] += 100 + 6 * size
         for index in range(ordered):
             i = at(walk.piece, index)
             if not _is_flat(graph, walk, i):
@@ -288,10 +291,11 @@ def explore(graph: Graph, walk: Walk, state: Array) -> int:
         _move(graph, walk, i)
         i = next_difference(walk.state, state, i)
     copy(walk.smallest, state)
-    flat = 0
-    for i in range(graph.size):
-        is_flat = (at(walk.margin, i) > 0) & (abs(at(walk.fields, i)) <= at(walk.margin, i))
-        walk.role[i] = _WAITING if is_flat else _FIXED
+    walk.spent[0] += 200 + 5 * graph.size
+    flat, margin, fields, role = 0, walk.margin, walk.fields, walk.role
+    for i in range(len(role)):
+        is_flat = (at(margin, i) > 0) & (abs(at(fields, i)) <= at(margin, i))
+        role[i] = _WAITING if is_flat else _FIXED
         flat += is_flat
     outcome = EXIT if _leave_by_one_flip(graph, walk, flat > CROWDED) else VALLEY
     while outcome == VALLEY:

@@ -15,6 +15,7 @@ from harness.kernels.jit import aligned, inlined, pasted, routine
 from harness.kernels.vector import (
     LANES,
     at,
+    bit_count,
     fma,
     least,
     load,
@@ -26,7 +27,6 @@ from harness.kernels.vector import (
     store,
     to_bits,
     to_mask,
-    total,
 )
 
 MARGIN = 1e-12
@@ -95,15 +95,18 @@ def _clear_winner(costs: Costs, window: float) -> int:
 
     Each cost carries its index in its lowest bits, so one pass finds it without a branch.
     """
-    tree, best = costs.tree, splat(np.inf)
+    tree, best, second = costs.tree, splat(np.inf), splat(np.inf)
     for i in range(0, len(tree), LANES):
         value = reinterpret((reinterpret(load(tree, i), np.int64) & ~_TAG) | load(costs.tags, i), np.float64)
-        best = select(value < best, value, best)
-    winner = ~np.float64(least(best)).view(np.int64) & _TAG
-    bound, rivals = at(tree, winner) + window, splat(0.0)
-    for i in range(0, len(tree), LANES):
-        rivals += select(load(tree, i) <= bound, splat(1.0), 0.0)
-    return int(winner) if total(rivals) == 1 and bound < -2 * window else -1
+        loser = select(value > best, value, best)
+        best, second = select(value < best, value, best), select(loser < second, loser, second)
+    lowest = np.float64(least(best))
+    winner = int(~lowest.view(np.int64) & _TAG)
+    if not costs.rounds:  # ties are exact, and the tags break them by the rule
+        return winner if lowest < -2 * window else -1
+    bound = lowest * (1 - 2.0**-34) + window  # the tags have moved each cost a little
+    rivals = bit_count(to_bits(best <= bound) | to_bits(second <= bound) << LANES)
+    return winner if rivals == 1 and bound < -2 * window else -1
 
 
 @inlined
@@ -219,6 +222,14 @@ def _choose_near_tie(graph: Graph, margin: Array, costs: Costs, state: Array, wi
     return _choose_afresh(graph, margin, costs, state, best + window)
 
 
+@inlined
+def copy_fields(costs: Costs, state: Array, fields: Array) -> None:
+    """Where the last descent ended, and its running fields."""
+    copy(state, costs.state)
+    for i in range(0, len(fields), LANES):
+        store(fields, i, load(costs.tree, i) * load(costs.signs, i))
+
+
 @routine
 def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array, resumes: bool) -> bool:
     """Descend in place until no flip is downhill; true if one is then flat.
@@ -227,7 +238,7 @@ def descend_steepest(graph: Graph, margin: Array, costs: Costs, state: Array, re
     """
     window = costs.widest * (1 + 2 * costs.drift)  # running costs this close may be tied
     # The search for a clear winner serves small models, until ties show that it is wasted.
-    tries_left = _PATIENCE if len(costs.levels) == 2 and graph.size <= _TAG and not resumes else 0
+    tries_left = _PATIENCE if len(costs.levels) == 2 and graph.size <= _TAG else 0
     flips, here = 0, costs.state
     if costs.rounds or not resumes:
         copy(here, state)

@@ -92,10 +92,10 @@ def _walk(
     memory: _Memory,
     walker: _Walker,
     temperature: float,
-    limits: tuple[int, int, float],
+    limits: tuple[int, int, float, float],
     seed: int,
 ) -> tuple[int, float]:
-    most_escapes, most_flips, most_sweeps = limits
+    most_escapes, most_flips, most_sweeps, most_work = limits
     escapes, sweeps, height, inside = 0, 0.0, 0.0, False
     for step in range(most_flips):
         if not inside:
@@ -105,7 +105,8 @@ def _walk(
             height = 0.0
         i, rate = _choose(walker, temperature, fraction(hashed(seed, step)))
         sweeps += 1 / rate
-        if sweeps > most_sweeps:
+        scratch.walk.spent[0] += 60 + descender.graph.size / 2
+        if sweeps > most_sweeps or scratch.walk.spent[0] > most_work:
             break
         sign = walker.signs[i]
         height += sign * walker.fields[i]
@@ -134,10 +135,17 @@ class Warming:
         walker = _Walker(minimum.copy(), minimum.copy(), fields, signs, home, rates, np.zeros(width // LANES))
         _prepare(descender, memory, walker)
         self._arguments = descender, make_scratch(descender), memory, walker
+        self.allowance = np.inf
+        """Walks end when `spent` passes it."""
+
+    @property
+    def spent(self) -> float:
+        """The work of the walks so far, in the seconds of `descent_seconds`."""
+        return float(self._arguments[1].walk.spent[0]) * 1e-9
 
     def walk(self, temperature: float, escapes: int, flips: int, sweeps: float, seed: int) -> tuple[int, float]:
         """Walk until one of the three limits; returns the escapes made and the sweeps spent."""
-        return _walk(*self._arguments, float(temperature), (escapes, flips, float(sweeps)), seed)
+        return _walk(*self._arguments, float(temperature), (escapes, flips, float(sweeps), self.allowance * 1e9), seed)
 
     @property
     def heights(self) -> Array:

@@ -11,7 +11,7 @@ from pydantic import Field
 import harness
 from harness import Array, Context, Job, Landscape, Record, Results, Row, Task, Valleys, digest, kernels, report
 from harness_plugins import exact
-from harness_plugins.metrics.basins import comparisons, presenting, shape, volume
+from harness_plugins.metrics.basins import comparisons, effort, presenting, shape, volume
 from harness_plugins.metrics.comparable import ordered_pairs, why_unusable
 
 _STARTS_PER_TASK = 1 << 16
@@ -46,12 +46,12 @@ class Basins(harness.Metric):
     """Barriers, simulated warming and volumes of basins, and how they bear on which valleys are missed."""
 
     name = "basins"
-    version = "2"
+    version = "3"
     scope = "landscape"
     thread_safe = True
 
-    limit: int = Field(100, ge=1, le=1_000_000)
-    """Valleys to measure for each sampler, chosen at random where it has more."""
+    limit: int | None = Field(None, ge=1, le=1_000_000)
+    """Valleys to measure for each sampler, chosen at random where it has more. By default up to 100."""
     flips: int = Field(20_000, ge=8, le=10_000_000)
     """Flips spent in every valley on counting its states."""
     band: float = Field(1.0, gt=0)
@@ -60,12 +60,12 @@ class Basins(harness.Metric):
     """States to flood before a barrier is given as a lower bound."""
     volume: bool = True
     """Measure volumes, which takes most of the time."""
-    starts: int = Field(1 << 20, ge=1, le=harness.limits.READS)
-    """Uniform starts that are descended to count the large basins."""
-    particles: int = Field(64, ge=0, le=100_000)
-    """Particles in each of the eight replicates that estimate a rare basin; 0 leaves those empty."""
+    starts: int | None = Field(None, ge=1, le=harness.limits.READS)
+    """Uniform starts that are descended to count the large basins. By default up to 2²⁰."""
+    particles: int | None = Field(None, ge=0, le=100_000)
+    """Particles in each of the eight replicates that estimate a rare basin; 0 leaves those empty. By default 64."""
     exact: bool | None = None
-    """Count volumes over all states. By default up to 28 variables; true refuses larger landscapes."""
+    """Count volumes over all states. By default where that is quick; true refuses more than 28 variables."""
 
     def select(self, landscapes: Sequence[Landscape]) -> Sequence[Landscape]:
         exact.require(
@@ -90,17 +90,30 @@ class Basins(harness.Metric):
         )
         return context.map(tasks, stage)
 
-    def _volumes(self, landscape: Landscape, states: Array, context: Context) -> list[Record]:
-        size = len(landscape.free)
-        if self.exact is not False and size <= exact.VARIABLES:
+    def _shapes(self, landscape: Landscape, states: Array, context: Context) -> list[Record]:
+        settings = self.flips, self.flood_states, self.band
+        return list(self._for_each("Basins", shape.measure_shape, landscape, states, settings, context))
+
+    def _limit(self, jobs: Sequence[Job], allowed: effort.Effort, context: Context) -> int:
+        """By default, a few valleys show what one costs."""
+        if self.limit:
+            return self.limit
+        trials, _ = _choose(jobs, 1, context)
+        trials = trials[:: 1 + len(trials) // 5]
+        each = np.mean([record["work"] for record in self._shapes(jobs[0].landscape, trials, context)])
+        return allowed.limit(float(each), len({job.sampler for job in jobs}))
+
+    def _volumes(self, landscape: Landscape, states: Array, allowed: effort.Effort, context: Context) -> list[Record]:
+        size, starts = len(landscape.free), self.starts or allowed.starts
+        if allowed.enumerates if self.exact is None else self.exact:
             counts = _hits(states, exact.all_basins(landscape, context))
             return [
                 {"log10_volume": math.log10(count / 2**size), "volume_error": 0.0, "volume_method": "exact"}
                 for count in counts
             ]
         pieces = [
-            (min(_STARTS_PER_TASK, self.starts - first), context.seed("starts", landscape.valley_key, first))
-            for first in range(0, self.starts, _STARTS_PER_TASK)
+            (min(_STARTS_PER_TASK, starts - first), context.seed("starts", landscape.valley_key, first))
+            for first in range(0, starts, _STARTS_PER_TASK)
         ]
         records = context.map(
             (Task(digest(piece), volume.count_uniform, (landscape, *piece)) for piece in pieces), "Uniform starts"
@@ -108,21 +121,16 @@ class Basins(harness.Metric):
         counts = sum(_hits(states, Valleys(landscape, **record)) for record in records) + np.zeros(
             len(states), np.int64
         )
-        rare = counts < volume.ENOUGH_HITS
-        annealed = iter(
-            self._for_each(
-                "Rare basins",
-                volume.anneal_inward,
-                landscape,
-                states[rare & bool(self.particles)],
-                (self.particles,),
-                context,
+        rare = np.flatnonzero(counts < volume.ENOUGH_HITS) if self.particles != 0 else np.zeros(0, int)
+        if self.particles is None and len(rare) > allowed.annealed:
+            context.note(
+                "basins: annealing every rare basin would take long, so some have no volume. Set particles to do all."
             )
-        )
-        return [
-            volume.best_estimate(count, self.starts, next(annealed, {}) if is_rare else {})
-            for count, is_rare in zip(counts.tolist(), rare, strict=True)
-        ]
+            rare = np.random.default_rng(context.seed("rare", states)).permutation(rare)[: allowed.annealed]
+        settings = (self.particles or effort.PARTICLES,)
+        records = self._for_each("Rare basins", volume.anneal_inward, landscape, states[rare], settings, context)
+        annealed = dict(zip(rare.tolist(), records, strict=True))
+        return [volume.best_estimate(count, starts, annealed.get(row, {})) for row, count in enumerate(counts.tolist())]
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         landscape = jobs[0].landscape
@@ -132,12 +140,16 @@ class Basins(harness.Metric):
         jobs = [job for job in jobs if not why_unusable(job)]
         if not jobs:
             return
-        states, inclusion = _choose(jobs, self.limit, context)
-        records = self._for_each(
-            "Basins", shape.measure_shape, landscape, states, (self.flips, self.flood_states, self.band), context
-        )
+        allowed = effort.Effort(landscape)
+        if self.limit is None and not allowed.allows_walks(self.flips):
+            yield Row("basins", jobs, note="a single valley would take long; set limit to measure some")
+            return
+        states, inclusion = _choose(jobs, self._limit(jobs, allowed, context), context)
+        shapes = self._shapes(landscape, states, context)
+        records = [{name: value for name, value in record.items() if name != "work"} for record in shapes]
         if self.volume:
-            records = [one | two for one, two in zip(records, self._volumes(landscape, states, context), strict=True)]
+            volumes = self._volumes(landscape, states, allowed, context)
+            records = [one | two for one, two in zip(records, volumes, strict=True)]
         hits = {job: _hits(states, job.valleys.certain) for job in jobs}
         energies = landscape.free.energies(states) + landscape.free.offset
         for index, record in enumerate(records):

@@ -13,6 +13,7 @@ _LONG_ENOUGH = 700
 _TRIAL = 8
 _MOST_FLIPS = 30_000  # for each escape
 _MOST_STEPS = 250
+_PATIENCE = 2.5e-4  # seconds of work on the ladder, for each flip of the census; it is fitted as far as it got
 _CENSUS = np.geomspace(1 / 16, 1, 8)  # temperatures, as shares of the first
 
 
@@ -35,7 +36,7 @@ def activation_energy(warming: kernels.Warming, temperature: float, seed: int) -
                 escapes, sweeps = escapes + made, sweeps + spent
                 if made < wanted:
                     break
-            times[step] = sweeps / escapes if escapes >= _TRIAL else math.inf
+            times[step] = sweeps / escapes if escapes >= _TRIAL and warming.spent <= warming.allowance else math.inf
         return times[step]
 
     # A deep valley needs a hotter start.
@@ -58,10 +59,11 @@ def measure_shape(
     # The census comes first, with the same temperatures and flips for every valley.
     for index, share in enumerate(_CENSUS if descender.margin.any() else ()):
         warming.walk(share * temperature, -1, flips // len(_CENSUS), math.inf, seed_from(seed, "census", index))
-    heights = warming.heights
+    heights, warming.allowance = warming.heights, warming.spent + _PATIENCE * max(flips, 20_000)
     e_act = math.nan if math.isinf(barrier) else activation_energy(warming, temperature, seed)
     n_low = None if math.isnan(e_act) else int((heights < e_act).sum())
     return {
+        "work": warming.spent,
         "barrier": barrier,
         "barrier_exact": is_exact,
         "e_act": e_act,

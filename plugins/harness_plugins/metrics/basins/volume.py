@@ -100,6 +100,11 @@ def _ladder(swarm: _Swarm) -> list[tuple[float, int]] | None:
     return ladder
 
 
+def expected_descents(size: int, particles: int) -> float:
+    """For one rare basin of a model of this size."""
+    return min(_MOST_LEVELS, max(25, size / 8)) * _MOVES * (REPLICATES + 2) * particles
+
+
 def anneal_inward(landscape: Landscape, minimum: Array, particles: int, seed: int) -> Record:
     """Sequential Monte Carlo from uniform states. With the ladder fixed beforehand, each replicate is unbiased."""
     rng = np.random.default_rng(seed)
