@@ -121,6 +121,10 @@ class Sampler(Plugin):
         """The most reads in one request. A chunk is the unit of parallel work and of resuming."""
         return 1000
 
+    def seconds_per_read(self, landscape: Landscape) -> float | None:
+        """Roughly what a read takes on one core, for `--dry-run`; None if that is not known."""
+        return None
+
     def count(self) -> int:
         """The reads in a job."""
         return self.reads

@@ -34,3 +34,15 @@ def natural(value: Any) -> tuple[Any, ...]:
         return (2, [natural(item) for item in value])
     parts = re.split(r"([0-9]{1,18})", str(value))
     return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], str(value))
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time.
+
+    >>> duration(0.2), duration(500), duration(3e9)
+    ('1 s', '8 min', '95 years')
+    """
+    for unit, length in ("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(1, seconds):.0f} s"

@@ -1,5 +1,9 @@
 """The largest inputs that are accepted. Each is checked before the memory is taken."""
 
+import contextlib
+import functools
+from pathlib import Path
+
 from harness.base.errors import InputError
 
 VARIABLES = 5_000_000
@@ -23,3 +27,23 @@ def check_model(variables: int, couplings: int) -> None:
     """Refuse a model of this size if it is too large."""
     check(variables, VARIABLES, "variables")
     check(couplings, COUPLINGS, "couplings")
+    check_memory(400 * variables + 160 * couplings, f"a model of {variables:,} variables and {couplings:,} couplings")
+
+
+@functools.cache
+def memory() -> int:
+    """The bytes that this process may take: the machine's, or less in a container or under `ulimit -v`."""
+    import psutil
+
+    caps = [psutil.virtual_memory().total]
+    with contextlib.suppress(OSError, ValueError):
+        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with contextlib.suppress(AttributeError):  # Linux alone has it
+        caps.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    return int(min(cap for cap in caps if cap > 0))
+
+
+def check_memory(needed: float, what: str) -> None:
+    """Refuse what needs more bytes than there are."""
+    if needed > 1e8 and needed > 0.9 * memory():
+        raise InputError(f"{what} needs about {needed / 1e9:,.1f} GB of memory, but there are {memory() / 1e9:,.1f} GB")

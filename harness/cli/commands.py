@@ -51,7 +51,9 @@ def run(
     changes: Changes = None,
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use; all by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the jobs and the QPU cost; sample nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the jobs, time and QPU cost; sample nothing.")
+    ] = False,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip the figures and report.html.")] = False,
 ) -> None:
     """Run a suite. Exit 0: done; 1: some jobs failed; 2: bad input or over budget; 130: interrupted."""

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 
 from harness.api.hookspecs import hookimpl
+from harness.base.labels import duration
 
 if TYPE_CHECKING:
     from harness.compute.log import Failure
@@ -50,10 +51,16 @@ class Bars:
     def __init__(self) -> None:
         output = console(stderr=True)
         counts = TextColumn("{task.completed:,.0f} / {task.total:,.0f}")
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), counts, TimeElapsedColumn()
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(20),
+            counts,
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[left]}"),
+        )
         self._progress = Progress(*columns, console=output, disable=not output.is_terminal, refresh_per_second=4)
-        self._stages: dict[str, TaskID] = {}
-        self._updated = 0.0
+        self._stages: dict[str, tuple[TaskID, float]] = {}
+        self._updated, self._began, self._patience = 0.0, time.monotonic(), 30.0
 
     def __enter__(self) -> Bars:
         self._progress.start()
@@ -70,11 +77,17 @@ class Bars:
 
     @hookimpl
     def harness_progress(self, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
         if stage not in self._stages:
-            self._stages[stage] = self._progress.add_task(stage, total=total)
-        if done == total or time.monotonic() > self._updated + 0.05:
-            self._updated = time.monotonic()
-            self._progress.update(self._stages[stage], completed=done, total=total)
+            self._stages[stage] = self._progress.add_task(stage, total=total, left=""), now
+        bar, began = self._stages[stage]
+        if done == total or now > self._updated + 0.05:
+            self._updated, known = now, 0 < done < total and now > began + 3
+            left = f"about {duration((now - began) * (total - done) / done)} left" if known else ""
+            self._progress.update(bar, completed=done, total=total, left=left)
+            if left and self._progress.disable and now > self._began + self._patience:  # a log has no bars
+                self._patience = 2 * (now - self._began)
+                self._progress.console.print(f"{stage}: {done:,} of {total:,}, {left}")
 
     @hookimpl
     def harness_note(self, text: str) -> None:
@@ -123,10 +136,13 @@ def print_forecast(lines: dict[str, Forecast]) -> None:
     rows = [
         [f"{label} (simulated)" if line.simulated else label]
         + [f"{count:,}" for count in (line.jobs, line.stored, line.reads, line.calls)]
-        + [f"{line.seconds:.3f}"]
+        + [f"{line.seconds:.3f}", "unknown" if line.work is None else duration(line.work) if line.work else "none"]
         for label, line in lines.items()
     ]
-    print_table("Dry run", ["sampler", "jobs", "stored", "reads", "QPU calls", "QPU seconds"], rows, 1)
+    print_table("Dry run", ["sampler", "jobs", "stored", "reads", "QPU calls", "QPU seconds", "core time"], rows, 1)
+    if work := sum(line.work or 0 for line in lines.values()):
+        rest = "metrics and the unknown" if any(line.work is None for line in lines.values()) else "metrics"
+        say(f"Sampling and descent take about {duration(work)} of one core; {rest} come on top.")
     for device in dict.fromkeys(line.device for line in lines.values() if line.device):
         users = dict.fromkeys(label.partition("[")[0] for label, line in lines.items() if line.device == device)
         say(f"On {device}: {', '.join(users)}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.api.registry import Registry
 from harness.compute.log import Failure
+from harness.engine.capacity import expected_seconds
 from harness.engine.ledger import Ledger
 from harness.engine.plan import make_plan
 from harness.engine.reads import with_sources
@@ -25,6 +26,8 @@ class Forecast:
     calls: int = 0
     seconds: float = 0.0
     device: str | None = None
+    work: float | None = 0.0
+    """Seconds of one core for the jobs that are not stored, if the sampler can tell."""
 
 
 def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[str, Forecast], list[Failure]]:
@@ -34,11 +37,15 @@ def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[s
             service.services.workers.each(Ledger.quote, [ledger])
             devices = {purchase.job.sampler: purchase.sampler.device_name() for purchase in ledger.purchases}
         lines: dict[str, Forecast] = {}
-        for job in with_sources(plan.jobs):
+        jobs = with_sources(plan.jobs)
+        for job, work in zip(jobs, expected_seconds(jobs), strict=True):
             line = lines.setdefault(job.sampler, Forecast(job.simulated, device=devices.get(job.sampler)))
             line.jobs += 1
             line.reads += job.plugin.count()
-            line.stored += service.is_stored(job)
+            if service.is_stored(job):
+                line.stored += 1
+            elif line.work is not None:
+                line.work = None if work is None else line.work + work
         for entry, purchase in ledger.due.items():
             lines[purchase.job.sampler].calls += 1
             lines[purchase.job.sampler].seconds += entry.call.seconds

@@ -14,6 +14,7 @@ from harness.api.rows import Row
 from harness.base.errors import PLUGIN_FAULTS
 from harness.engine.plan import Plan
 from harness.engine.reads import ReadsService
+from harness.results.tables import Batch, batches
 from harness.suite.schema import Cell
 
 
@@ -44,7 +45,7 @@ def _landscape_row(jobs: Sequence[Job]) -> Row:
     return row
 
 
-def measure(plan: Plan, service: ReadsService) -> list[Row]:
+def measure(plan: Plan, service: ReadsService) -> list[tuple[str, Batch]]:
     """Every metric's rows, in an order that does not depend on the workers."""
     jobs = [job for job in plan.jobs if not job.failed]
     log, workers = service.services.log, service.services.workers
@@ -70,7 +71,7 @@ def measure(plan: Plan, service: ReadsService) -> list[Row]:
             return []
         return rows
 
-    def step(work: tuple[Sequence[str], list[Job]]) -> list[Row]:
+    def step(work: tuple[Sequence[str], list[Job]]) -> list[tuple[str, Batch]]:
         scopes, group = work
         rows = []
         for cell in plan.measured:
@@ -80,14 +81,14 @@ def measure(plan: Plan, service: ReadsService) -> list[Row]:
         for job in group:
             job.unload()
         log.progress("Metrics", done=1)
-        return rows
+        return batches(rows)
 
     stages = [[(("job", "landscape"), list(group)) for _, group in itertools.groupby(jobs, lambda job: job.landscape)]]
     if any(cell.plugin.scope == "problem" for cell in plan.measured):
         by_problem = itertools.groupby(jobs, lambda job: plan.problems[job.landscape])
         stages.append([(("problem", ""), list(group)) for _, group in by_problem])
     log.progress("Metrics", more=sum(map(len, stages)))
-    rows = [*map(_job_row, jobs), *(_landscape_row(group) for _, group in stages[0])]
+    parts = batches([*map(_job_row, jobs), *(_landscape_row(group) for _, group in stages[0])])
     for stage in stages:
-        rows += itertools.chain.from_iterable(workers.each(step, stage, workers.count))
-    return rows
+        parts += itertools.chain.from_iterable(workers.each(step, stage, workers.count))
+    return parts

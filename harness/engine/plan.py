@@ -13,6 +13,7 @@ from harness.base import limits
 from harness.base.errors import PLUGIN_FAULTS, InputError, suggest
 from harness.base.labels import Label
 from harness.engine.reads import Jobs, ReadsService, takes
+from harness.engine.shelving import ModelShelf
 from harness.models.landscape import Landscape
 from harness.suite.schema import Cell
 
@@ -38,12 +39,12 @@ def _blame(cell: Cell[Any], service: ReadsService) -> Iterator[None]:
         service.services.log.fail(str(cell), error)
 
 
-def _landscapes(cell: Cell[Problem], service: ReadsService) -> list[Landscape]:
+def _landscapes(cell: Cell[Problem], service: ReadsService, shelf: ModelShelf) -> list[Landscape]:
     problem = cell.plugin
     with _blame(cell, service):
         built = []
         for landscape in problem.landscapes(service.context(cell)):
-            built.append(landscape)
+            built.append(dataclasses.replace(landscape, model=shelf.keep(landscape.model)))
             limits.check(len(built), limits.JOBS, "landscapes")
         if not built:
             raise InputError("the problem has no landscape")
@@ -83,7 +84,8 @@ def _build(service: ReadsService) -> Plan:
     suite = service.suite
     service.services.log.progress("Landscapes", more=len(suite.problems))
     threads = service.services.workers.count if all(cell.plugin.thread_safe for cell in suite.problems) else 1
-    built = service.services.workers.each(lambda cell: _landscapes(cell, service), suite.problems, threads)
+    shelf = ModelShelf(service.services)
+    built = service.services.workers.each(lambda cell: _landscapes(cell, service, shelf), suite.problems, threads)
     problems = {landscape: cell for cell, group in zip(suite.problems, built, strict=True) for landscape in group}
     labels = {one: Label(cell.label.section, {**cell.label.varied, **one.labels}) for one, cell in problems.items()}
     for group in labels.values(), [cell.label for cell in suite.samplers]:

@@ -5,11 +5,11 @@ import platform
 from pathlib import Path
 from typing import Any
 
+from harness.api.context import Services
 from harness.base.code_hashes import version_of
-from harness.base.keys import digest
-from harness.compute.tasks import Cache, Task
 from harness.engine.plan import Plan
 from harness.engine.reads import ReadsService, with_sources
+from harness.engine.shelving import store_model
 from harness.models.landscape import Landscape
 from harness.results.manifest import FORMAT, CellEntry, JobEntry, LandscapeEntry, Manifest, SamplerEntry, SuiteEntry
 from harness.suite.schema import Cell, Suite
@@ -53,15 +53,13 @@ def _suite(suite: Suite, plan: Plan, out: Path) -> SuiteEntry:
     )
 
 
-def _landscape(landscape: Landscape, plan: Plan, cache: Cache) -> LandscapeEntry:
-    key, label = digest("model", landscape.model.full_key), plan.labels[landscape]
-    if cache.name(key) not in cache.used:
-        cache.run(Task(key, landscape.model.to_record, on_driver=True))
+def _landscape(landscape: Landscape, plan: Plan, services: Services) -> LandscapeEntry:
+    label = plan.labels[landscape]
     clamps = "".join(".10"[sign] for sign in landscape.held) if landscape.clamps else ""
     return LandscapeEntry(
         table=label.section,
         varied=dict(label.varied),
-        model=cache.name(key),
+        model=store_model(landscape.model, services),
         clamps=clamps,
         descent=landscape.rule,
         symmetry=landscape.symmetry,
@@ -91,7 +89,9 @@ def make_manifest(plan: Plan, service: ReadsService, out: Path, started: str, ti
         notes=sorted(log.notes),
         failures=sorted(log.failures, key=lambda failure: failure["what"]),
         tables={},
-        landscapes={label.text: _landscape(landscape, plan, cache) for landscape, label in plan.labels.items()},
+        landscapes={
+            label.text: _landscape(landscape, plan, service.services) for landscape, label in plan.labels.items()
+        },
         jobs=[
             JobEntry(
                 problem=job.problem,

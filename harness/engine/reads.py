@@ -157,6 +157,16 @@ class ReadsService:
             for job, part in filter(None, self.services.workers.each(self._fetch_piece, self._work(generation))):
                 job.parts.append(part)
 
+    def novelty(self, job: Job) -> float:
+        """The share of its first chunk's reads that occur once, which bounds the chance that a later one is new."""
+        if isinstance(job.plugin, PaidSampler) or job.upstream[1:] or _is_tuned(job):
+            return 1
+        with self._failing(job):
+            owner = self.context(self._by_label[job.sampler_label]).owner
+            counts = self.services.cache.run(next(self._pieces(job)).task, owner)[0]["counts"]
+            return float((counts == 1).sum() / max(1, counts.sum()))
+        return 0
+
     def _finish(self, job: Job) -> bool:
         """Get a job's reads if that needs no purchase and, in a dry run, no sampling."""
         paid = [self.ledger.purchase_of[one] for one in job.upstream if one in self.ledger.purchase_of]

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.api.jobs import Job
 from harness.api.registry import Registry, installed_versions
 from harness.base.errors import HarnessError, InputError
+from harness.base.labels import duration
 from harness.compute.log import Log
 from harness.compute.workers import Workers
+from harness.engine.capacity import check_reads_fit, expected_seconds
 from harness.engine.ledger import Ledger
 from harness.engine.measuring import measure
 from harness.engine.plan import make_plan
 from harness.engine.provenance import make_manifest
-from harness.engine.reads import ReadsService
+from harness.engine.reads import ReadsService, with_sources
 from harness.report.results import DrawableResults
 from harness.results.folder import claim, folder_name, write_run
 from harness.results.manifest import MANIFEST, Manifest, from_json, to_json
@@ -26,6 +29,8 @@ from harness.results.tables import make_tables
 from harness.storage.store import Store
 from harness.suite.loading import SuiteLike, load_suite
 from harness.suite.schema import Suite
+
+_LONG = 300  # seconds
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,13 @@ def open_service(suite: Suite, registry: Registry, store: Store, options: Option
         yield ReadsService(suite, store, workers, log)
 
 
+def _look_ahead(jobs: list[Job], service: ReadsService) -> None:
+    seconds = sum(filter(None, expected_seconds(with_sources(jobs)))) / service.services.workers.count
+    if seconds > _LONG:
+        service.services.log.say(f"Sampling takes about {duration(seconds)}, less whatever the store has.")
+    check_reads_fit(jobs, service)
+
+
 def _compute(service: ReadsService, out: Path, waiting: Callable[[], None]) -> tuple[Manifest, dict[str, bytes]]:
     started, timings = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), {}
 
@@ -70,6 +82,7 @@ def _compute(service: ReadsService, out: Path, waiting: Callable[[], None]) -> t
     # Planning and buying are on the pool too, so that Ctrl-C need not wait for them and slow work is named.
     with stage("plan"):
         (plan,) = service.services.workers.each(make_plan, [service])
+        service.services.workers.each(lambda jobs: _look_ahead(jobs, service), [plan.jobs])
     if service.ledger.purchase_of:
         with stage("buy"), service.services.store.lock("paid", waiting):
             service.services.workers.each(Ledger.settle, [service.ledger])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import dimod
 
 Vartype = Literal["SPIN", "BINARY"]
+_PAIRS = ("rows", "cols", "couplings")
 
 
 def as_vartype(given: Any) -> Vartype:
@@ -105,7 +106,7 @@ class Model:
         """Kernels trust a model, so nothing that would mislead them gets past here."""
         object.__setattr__(self, "vartype", as_vartype(self.vartype))
         size = len(_numbers(self.linear, "biases"))
-        _check_pairs(size, *(_numbers(getattr(self, name), name) for name in ("rows", "cols", "couplings")))
+        _check_pairs(size, *(_numbers(getattr(self, name), name) for name in _PAIRS))
         _check_labels(size, self.variables)
         if self.patterns is not None:
             patterns = _numbers(self.patterns, "patterns", 2)
@@ -123,6 +124,25 @@ class Model:
             object.__setattr__(self, name, frozen(getattr(self, name), dtype))
         if self.patterns is not None:
             object.__setattr__(self, "patterns", frozen(self.patterns, np.uint8))
+
+    def shelved(self, load: Callable[[], Model]) -> Model:
+        """The same model without its couplings in memory. Whenever they are used, they are taken from `load()`."""
+        _ = self.full_key
+        light = object.__new__(Model)
+        light.__dict__.update({name: value for name, value in vars(self).items() if name not in _PAIRS}, _load=load)
+        return light
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Array:
+            if name in _PAIRS and "_load" in vars(self):
+                return getattr(self._load(), name)
+            raise AttributeError(f"a Model has no attribute '{name}'")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {name: getattr(self, name) for name in _PAIRS}
+        state.pop("_load", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import tempfile
+import threading
 import uuid
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -48,3 +51,25 @@ def locked(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+class Scratchpad:
+    """Bytes by name: in memory while they are few, and then in a file without a name."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 26)  # noqa: SIM115
+        self._places: dict[str, tuple[int, int]] = {}
+        self._guard = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def __setitem__(self, name: str, data: bytes) -> None:
+        with self._guard:
+            self._places[name] = self._file.seek(0, os.SEEK_END), self._file.write(data)
+
+    def __getitem__(self, name: str) -> bytes:
+        with self._guard:
+            self._file.seek(self._places[name][0])
+            return self._file.read(self._places[name][1])

@@ -13,7 +13,7 @@ import numpy as np
 
 from harness.base.arrays import Array, frozen
 from harness.base.errors import HarnessError, InputError
-from harness.storage.files import locked, write_atomically
+from harness.storage.files import Scratchpad, locked, write_atomically
 
 FORMAT = 2
 """Format 2 adds a way of filing paid calls. A store is of format 1 until it has such a call."""
@@ -60,11 +60,11 @@ def _decode(data: bytes) -> Record:
 
 
 class Store:
-    """Records by name, such as `free/3f/3f09…`. With `writable=False`, writes stay in memory."""
+    """Records by name, such as `free/3f/3f09…`. With `writable=False`, writes last only as long as it does."""
 
     def __init__(self, root: Path, writable: bool = True) -> None:
         self.root = root
-        self._memory: dict[str, bytes] | None = None if writable else {}
+        self._memory = None if writable else Scratchpad()
         self._marker, self._format = root / "format.json", 0
         if self._marker.exists():
             try:
@@ -95,7 +95,7 @@ class Store:
         """The record, None if there is none, or `DamagedError`."""
         if not self.has(name):
             return None
-        data = (self._memory or {}).get(name) or self.path(name).read_bytes()
+        data = self._memory[name] if self._memory and name in self._memory else self.path(name).read_bytes()
         try:
             return _decode(data)
         except Exception as error:  # zipfile raises many kinds for bytes that it cannot follow

@@ -109,13 +109,13 @@ class Chains:
     def _block_bonds(self) -> kernels.Bonds:
         return kernels.make_bonds(self._block_graph, self._grain)
 
-    def _kernel(self, total: int) -> str:
-        """The quickest for so many reads, by costs in ns per update that were measured on one machine.
+    def _costs(self, total: int) -> dict[str, float]:
+        """The ns per update of each kernel that can make so many reads, as measured on one machine.
 
         They are not measured again, so that the choice, and with it the reads, are the same everywhere.
         """
         if self._layers is not None:
-            return "layers"
+            return {"layers": 0.15 + 0.007 * len(self._spin.couplings) / len(self._spin)}
         size, degree = len(self._spin), 2 * len(self._spin.couplings) / len(self._spin)
         per_chain = 0.2 + min(0.02 * degree, 0.0085 * size)
         costs = {
@@ -127,7 +127,15 @@ class Chains:
             if bonds.max() <= _MOST_BONDS:
                 per_bit = 0.04 + 0.002 * bonds.mean() + 0.05 * bonds.max() / size
                 costs["bits"] = per_bit * kernels.BIT_CHAINS * math.ceil(total / kernels.BIT_CHAINS) / total
+        return costs
+
+    def _kernel(self, total: int) -> str:
+        costs = self._costs(total)
         return min(costs, key=costs.__getitem__)
+
+    def seconds_per_sweep(self, total: int) -> float:
+        """For one read of so many."""
+        return 1e-9 * len(self._spin) * min(self._costs(total).values())
 
     def _lively(self, betas: Array) -> int:
         """The sweeps before a dense model freezes for good. Then it is quicker to pay for flips than for neighbours."""

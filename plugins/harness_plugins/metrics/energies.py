@@ -48,12 +48,17 @@ class Energies(harness.Metric):
 
     bins: int = Field(30, ge=1, le=1000)
     """The most bins in a histogram."""
+    samplers: int = Field(12, ge=1)
+    """With more samplers than this on a landscape, valleys are not split into shared and missed for each pair."""
 
     def measure(self, jobs: Sequence[Job], context: Context) -> Iterator[Row]:
         offset = jobs[0].landscape.free.offset
         edges = common_bins([job.valleys.levels for job in jobs], self.bins)
         places = {job: _binned(job.valleys, edges) for job in jobs}
-        for job, other in ordered_pairs(jobs):
+        by_pairs = len({job.sampler for job in jobs}) <= self.samplers
+        if not by_pairs:
+            context.note(f"energies: past {self.samplers} samplers, pairs are left out. Raise samplers to have them.")
+        for job, other in ordered_pairs(jobs) if by_pairs else [(job, None) for job in jobs]:
             resolved = job.valleys.resolved
             masks = {"all": np.ones(len(resolved), bool), "unresolved": ~resolved}
             if other is not None:

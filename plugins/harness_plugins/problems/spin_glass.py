@@ -1,5 +1,6 @@
 """`spin-glass`: seeded families of Ising models."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, Self
@@ -9,6 +10,9 @@ from pydantic import Field, model_validator
 
 import harness
 from harness import Array, InputError, Landscape, Model, Record, Task, limits
+
+_GRAPH_BYTES = 500  # for each coupling of a NetworkX graph
+_AT_ONCE = 1 << 22  # couplings that are drawn together
 
 
 class SpinGlass(harness.Problem):
@@ -32,8 +36,8 @@ class SpinGlass(harness.Problem):
     instances: int = Field(1, ge=1, le=limits.JOBS)
     """How many models to draw."""
 
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
+    def _shape(self) -> tuple[int, int]:
+        """The spins and, at most, the couplings."""
         m = self.size
         spins, degree = {
             "lattice": (m**self.dimensions, 2 * self.dimensions),
@@ -42,10 +46,17 @@ class SpinGlass(harness.Problem):
             "pegasus": (24 * m * (m - 1), 15),
             "zephyr": (16 * m * (2 * m + 1), 20),
         }[self.graph]
+        return spins, spins * degree // 2
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        spins, couplings = self._shape()
         if spins < 2:
             raise ValueError("size: this graph needs a size of at least 2")
-        limits.check_model(spins, spins * degree // 2)
-        limits.check(self.instances * spins * degree // 2, 10 * limits.COUPLINGS, "couplings in all the instances")
+        limits.check_model(spins, couplings)
+        if self.graph not in ("lattice", "complete") or self.couplings == "planted":
+            limits.check_memory(_GRAPH_BYTES * couplings, f"building a graph of {couplings:,} couplings")
+        limits.check(self.instances * couplings, 10 * limits.COUPLINGS, "couplings in all the instances")
         return self
 
     def _edges(self) -> Array:
@@ -86,8 +97,10 @@ class SpinGlass(harness.Problem):
         unused = {"descent", "ground_energy", "symmetry", "instances"}
         family = self.model_dump(exclude=unused, exclude_defaults=True)
         seeds = [context.seed(self.name, family, instance) for instance in range(self.instances)]
-        tasks = (Task(harness.digest("instance", seed), self._generate, (seed,)) for seed in seeds)
-        for instance, record in enumerate(context.map(tasks, "Instances")):
+        tasks = [Task(harness.digest("instance", seed), self._generate, (seed,)) for seed in seeds]
+        step = max(1, _AT_ONCE // self._shape()[1])
+        groups = (context.map(tasks[first : first + step], "Instances") for first in range(0, len(tasks), step))
+        for instance, record in enumerate(itertools.chain.from_iterable(groups)):
             ground = record.pop("ground_energy", None)
             labels = {"instance": instance} if self.instances > 1 else {}
             yield Landscape(Model.from_record(record), labels, ground_energy=ground)

@@ -45,6 +45,9 @@ class Annealing(_Annealer):
     def chunk_size(self, landscape: Landscape) -> int:
         return np.size(self.sweeps) * chains.chains_of(landscape.free).chunk_size(float(np.sum(self.sweeps)))
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        return float(np.mean(self.sweeps)) * chains.chains_of(landscape.free).seconds_per_sweep(self.reads)
+
     def sample(self, request: Request) -> Reads:
         model, rotation = request.model, np.atleast_1d(self.sweeps).tolist()
         beta_range = self.beta_range or schedule.default_beta_range(model)
@@ -77,10 +80,12 @@ class Neal(_Annealer):
     beta_range: BetaRange | None = None
     """The first and last β. By default neal's own."""
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        return self.sweeps * (10e-9 * len(landscape.free) + 0.1e-9 * len(landscape.free.couplings))
+
     def chunk_size(self, landscape: Landscape) -> int:
-        model = landscape.free
+        model, seconds_per_read = landscape.free, self.seconds_per_read(landscape)
         # Each call first spends about a µs on each coupling, which must stay a small share of its time.
-        seconds_per_read = self.sweeps * (10e-9 * len(model) + 0.1e-9 * len(model.couplings))
         worth_a_call = int(min(15e-6 * len(model.couplings) / seconds_per_read, 2**28 / len(model)))
         return chains.round_size(max(chains.chunk_size(model, self.sweeps) / 5, 2 * worth_a_call))
 

@@ -39,6 +39,9 @@ class Gibbs(harness.ChainedSampler):
     def chunk_size(self, landscape: Landscape) -> int:
         return chains.chains_of(landscape.free).chunk_size(self.k)
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        return (self.k + 2) * chains.chains_of(landscape.free).seconds_per_sweep(self.reads)
+
     def sample(self, request: Request) -> Reads:
         model, starts, start = request.model, None, "random"
         if request.packed_starts is not None:

@@ -129,6 +129,10 @@ class SimulatedQpu(QpuSampler):
     def chunk_size(self, landscape: Landscape) -> int:
         return min(4000, chains.chunk_size(landscape.free, 10 * len(self.fields()[0])))
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        model = landscape.free  # its qubits grow with the couplings
+        return len(self.fields()[0]) * 1e-9 * (len(model) + 0.15 * len(model.couplings))
+
     def sample(self, request: Request) -> Reads:
         embedding, noise = request.prepared or {}, self.simulation
         program, gauges, scale = self.program(request.landscape, embedding, request.stream)

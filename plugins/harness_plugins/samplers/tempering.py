@@ -25,6 +25,9 @@ class Tempering(harness.Sampler):
     def chunk_size(self, landscape: Landscape) -> int:
         return max(1, chains.chunk_size(landscape.free, self.sweeps) // self.replicas // 2)
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        return self.sweeps * self.replicas * 1e-9 * (0.5 * len(landscape.free) + 0.08 * len(landscape.free.couplings))
+
     def sample(self, request: Request) -> Reads:
         laid_out = chains.chains_of(request.model)
         beta_range = self.beta_range or schedule.default_beta_range(request.model)

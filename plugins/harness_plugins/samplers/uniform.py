@@ -16,6 +16,9 @@ class Uniform(harness.Sampler):
     def chunk_size(self, landscape: Landscape) -> int:
         return chains.chunk_size(landscape.free, 50)  # the descent is the work
 
+    def seconds_per_read(self, landscape: Landscape) -> float:
+        return 1e-7
+
     def sample(self, request: Request) -> Reads:
         rng = np.random.default_rng([request.stream, request.first])
         return request.packed(random_states(len(request.model), request.reads, rng))
