@@ -19,9 +19,19 @@ import numpy as np
 from dwave.samplers import RotorModelAnnealingSampler, SimulatedAnnealingSampler, SteepestDescentSolver
 
 import harness
-from benchmarks import numpy_peers
+from benchmarks import learning, numpy_peers
 from benchmarks.racing import energies, race, row
-from benchmarks.workloads import PUBLIC, MissingDataError, annealed, layers, model, random_values, save_rbm, valleys_of
+from benchmarks.workloads import (
+    PUBLIC,
+    MissingDataError,
+    annealed,
+    in_fresh_folder,
+    layers,
+    model,
+    random_values,
+    save_rbm,
+    valleys_of,
+)
 from harness import kernels
 from harness.engine.scratch import scratch
 from harness_plugins import AnnealingSampler, GibbsSampler
@@ -152,20 +162,6 @@ def reaching(name):
     row(work, "a float32 matrix product", *times, "the peer gives only the distances")
 
 
-def in_fresh_folder(suite):
-    with tempfile.TemporaryDirectory() as folder:
-        return harness.run(suite, folder, workers=1, report=False).manifest
-
-
-def training(name):
-    patterns, suite = (
-        model(name).patterns.astype(np.float32),
-        {"problems": {"rbm": {}}, "samplers": {"uniform": {"reads": 1}}},
-    )
-    times, _ = race(lambda: in_fresh_folder(suite), lambda: numpy_peers.train(patterns, 1400, RNG), rounds=1)
-    row(f"CD-5 training, {name}, 1,400 epochs", "float32 NumPy", *times)
-
-
 def command(folder, sampler, workers):
     """A whole `harness run` on the saved RBM, into an empty results folder."""
     Path(folder, "suite.toml").write_text(f'[problems.file]\npath = "rbm.npz"\n[metrics.valleys]\n{sampler}')
@@ -177,19 +173,22 @@ def command(folder, sampler, workers):
 def whole_runs(name):
     with tempfile.TemporaryDirectory() as folder:
         save_rbm(model(name), path := Path(folder, "rbm.npz"))
-        script = [sys.executable, numpy_peers.__file__, path, "1000000"]
-        times, _ = race(
-            lambda: command(folder, "[samplers.gibbs]\nreads = 1_000_000", 1),
-            lambda: subprocess.run(script, check=True, stdout=subprocess.DEVNULL),
-        )
-        row("`harness run`: 10⁶ Gibbs reads at k=1 to a valley count", "a NumPy script", *times, "both as commands")
+        for reads, shown in (10**6, "10⁶"), (10**7, "10⁷"):
+            script = [sys.executable, numpy_peers.__file__, path, str(reads)]
+            times, _ = race(
+                functools.partial(command, folder, f"[samplers.gibbs]\nreads = {reads}", 1),
+                functools.partial(subprocess.run, script, check=True, stdout=subprocess.DEVNULL),
+                rounds=2,
+            )
+            work = f"`harness run`: {shown} Gibbs reads at k=1 to a valley count"
+            row(work, "a NumPy script", *times, "both as commands")
         suite = {
             "problems": {"file": {"path": str(path)}},
             "samplers": {"gibbs": {"reads": 10**6}},
             "metrics": {"valleys": {}},
         }
         times, _ = race(lambda: in_fresh_folder(suite), lambda: numpy_peers.count_valleys(path, 10**6))
-        row("`harness.run`: the same", "its function", *times, "both without start-up")
+        row("`harness.run`: the same, 10⁶ reads", "its function", *times, "both without start-up")
 
 
 def campaign(name):
@@ -297,7 +296,9 @@ SECTIONS = {
     descent: [*RBM, "Gaussian lattice", "3D lattice", "G1"],
     compare: ["Gaussian lattice"],
     reaching: ["Pegasus 16"],
-    training: RBM,
+    learning.training: RBM,
+    learning.sampled_training: RBM,
+    learning.likelihood: [*RBM, "RBM 154×72"],
     whole_runs: RBM,
     campaign: RBM,
     simulated_qpu: RBM,

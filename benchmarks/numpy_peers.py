@@ -58,6 +58,20 @@ def train(patterns, epochs, rng):
     return weights
 
 
+def log_z(layers, steps, chains, rng):
+    """Annealed importance sampling from uniform states, with the weights from the drives that a step has anyway."""
+    weights, visible_bias, hidden_bias = layers
+    transposed, logs = np.ascontiguousarray(weights.T), np.zeros(chains)
+    v, h = (rng.integers(2, size=(chains, size)).astype(np.float32) for size in weights.shape)
+    for beta in np.linspace(0, 1, steps, dtype=np.float32)[1:]:
+        drive = v @ weights
+        logs += np.einsum("ij,ij->i", drive, h) + v @ visible_bias + h @ hidden_bias
+        h = _draw(_sigmoid(np.multiply(drive, beta, out=drive), beta * hidden_bias), rng)
+        drive = h @ transposed
+        v = _draw(_sigmoid(np.multiply(drive, beta, out=drive), beta * visible_bias), rng)
+    return np.logaddexp.reduce(logs / (steps - 1)) - np.log(chains) + sum(weights.shape) * np.log(2)
+
+
 def warm(layers, minimum, temperature, escapes, rng):
     """Metropolis walkers in one batch, each checked by descent after a flip; returns the mean escape time."""
     weights, visible_bias, hidden_bias = layers

@@ -9,6 +9,7 @@ from benchmarks.workloads import annealed, model, random_values, valleys_of
 from harness import kernels
 from harness_plugins.chains import Chains
 from harness_plugins.metrics import reach
+from harness_plugins.metrics.likelihood import ais
 from harness_plugins.schedule import default_beta_range, spaced
 
 
@@ -32,9 +33,17 @@ class _Benchmark:
 class Sweeps(_Benchmark):
     """Whichever kernel suits the model and the number of reads."""
 
-    version = "3"
+    version = "4"
     params = (
-        ["RBM 74×74", "RBM 794×500", "3D lattice", "complete 256", "Gaussian lattice", "Gaussian complete 190"],
+        [
+            "RBM 74×74",
+            "RBM 794×500",
+            "3D lattice",
+            "complete 256",
+            "Gaussian lattice",
+            "Gaussian complete 190",
+            "Gaussian Zephyr 12",
+        ],
         [1, 512],
         [False, True],
     )
@@ -79,7 +88,15 @@ class Training(_Benchmark):
             harness.pack(rng.integers(2, size=(1000, units))),
             kernels.Recipe(5, 20, 0.05, 0.001, 1.0, 0.0),
         )
-        return lambda: kernels.train(start, patterns, recipe, 1, range(5))
+        return lambda: kernels.train(start, patterns, recipe, 1, range(250))
+
+
+class Importance(_Benchmark):
+    params = (["RBM 74×74", "RBM 794×500"],)
+    param_names = ("model",)
+
+    def prepare(self, name):
+        return lambda: ais.forward(model(name), 200, 1)
 
 
 class Descent(_Benchmark):

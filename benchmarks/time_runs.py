@@ -35,6 +35,12 @@ class Verdict(_Benchmark):
         return runner(problems={"glass": GLASS | {"size": spins}}, samplers=samplers)
 
 
+class SampledTraining(_Benchmark):
+    def prepare(self):
+        samplers = {"gibbs": {"reads": 100, "problems": []}}
+        return runner(problems={"rbm": {"negative": "gibbs", "epochs": 5, "hidden": 12}}, samplers=samplers)
+
+
 class Jobs(_Benchmark):
     params = ([10, 1000],)
     param_names = ("jobs",)

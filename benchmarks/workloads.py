@@ -14,7 +14,7 @@ from harness_plugins.schedule import default_beta_range, spaced
 PROBLEMS = {
     "RBM 74×74": {"plugin": "rbm"},
     "RBM 154×72": {"plugin": "rbm", "size": 12, "hidden": 72, "epochs": 200},
-    "RBM 794×500": {"plugin": "rbm", "size": 28, "hidden": 500, "epochs": 50},
+    "RBM 794×500": {"plugin": "rbm", "size": 28, "hidden": 500, "epochs": 20},
     "3D lattice": {"plugin": "spin-glass", "size": 12},
     "Gaussian lattice": {"plugin": "spin-glass", "size": 12, "couplings": "gaussian"},
     "Pegasus 16": {"plugin": "spin-glass", "graph": "pegasus", "size": 16},
@@ -77,3 +77,8 @@ def annealed(name, reads):
     """Packed reads of a quick anneal."""
     one = model(name)
     return chains_of(one).run(spaced(default_beta_range(one), 30), 1, range(reads), reads, heat_bath=False)
+
+
+def in_fresh_folder(suite):
+    with tempfile.TemporaryDirectory() as folder:
+        return harness.run(suite, folder, workers=1, report=False).manifest

@@ -4,6 +4,7 @@ from . import testing as testing
 from .api.context import Context as Context
 from .api.hookspecs import hookimpl as hookimpl
 from .api.jobs import Job as Job
+from .api.jobs import Site as Site
 from .api.jobs import pairs as pairs
 from .api.paid import Answer as Answer
 from .api.paid import Call as Call
@@ -11,6 +12,7 @@ from .api.paid import ForgottenError as ForgottenError
 from .api.paid import Order as Order
 from .api.paid import PaidSampler as PaidSampler
 from .api.paid import RefusedError as RefusedError
+from .api.plugin import LandscapeMetric as LandscapeMetric
 from .api.plugin import Metric as Metric
 from .api.plugin import Problem as Problem
 from .api.rows import Row as Row
@@ -19,6 +21,7 @@ from .api.sampler import Request as Request
 from .api.sampler import Sampler as Sampler
 from .api.settings import Files as Files
 from .api.settings import Settings as Settings
+from .api.streams import Stream as Stream
 from .base import limits as limits
 from .base.arrays import Array as Array
 from .base.arrays import frozen as frozen
@@ -34,6 +37,7 @@ from .base.errors import suggest as suggest
 from .base.keys import digest as digest
 from .base.keys import seed_from as seed_from
 from .base.labels import natural as natural
+from .compute.clock import timed as timed
 from .compute.tasks import Task as Task
 from .compute.workers import Workers as Workers
 from .engine.comparing import compare as compare

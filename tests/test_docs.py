@@ -29,7 +29,7 @@ def test_the_plugin_tutorials(run):
 
 
 def test_the_example_suites():
-    for page, samplers in ("README.md", 5), ("docs/suites.md", 4):
+    for page, samplers in ("README.md", 5), ("docs/suites.md", 4), ("docs/training.md", 2):
         suite = tomllib.loads(blocks(page, "toml")[0]) | {"plugins": []}
         assert len(load_suite(suite, {}, Registry()).samplers) == samplers
 

@@ -16,6 +16,7 @@ from harness.storage.store import Record, Store
 
 if TYPE_CHECKING:
     from harness.api.jobs import Job
+    from harness.api.streams import Stream
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Services:
     cache: Cache
     fetch: Callable[[str, Landscape, int | None, int], Job]
     """The reads service."""
+    stream: Callable[[Context, str], Stream]
 
 
 class Context:
@@ -57,6 +59,10 @@ class Context:
         record, self.results[task.key] = self._services.cache.run(task, self.owner)
         return record
 
+    def has(self, task: Task) -> bool:
+        """Whether the store has the task's result."""
+        return self._services.cache.has(task.key, self.owner)
+
     def map(self, tasks: Iterable[Task], stage: str = "Tasks") -> Sequence[Record]:
         """Run tasks in parallel, under a progress bar named `stage`."""
         tasks = list(tasks)
@@ -72,3 +78,12 @@ class Context:
     def sample(self, sampler: str, landscape: Landscape, reads: int | None = None, repeat: int = 0) -> Job:
         """A finished job of the suite's sampler with this label, on any landscape. Stored reads are reused."""
         return self._services.fetch(sampler, landscape, reads, repeat)
+
+    def stream(self, key: str) -> Stream:
+        """For a problem: the sampler that this key of its `references` names."""
+        return self._services.stream(self, key)
+
+    def keep_results(self) -> None:
+        """Keep the results of its tasks so far for good, whatever the plugin's version. They cost money."""
+        self._services.cache.pin(self.results)
+        self.results.clear()

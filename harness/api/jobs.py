@@ -26,6 +26,18 @@ class Part(NamedTuple):
     """Equal for parts that rest on one call of a device."""
 
 
+class Site(NamedTuple):
+    """A landscape with its label, for a metric that needs no reads."""
+
+    landscape: Landscape
+    problem_label: Label
+
+    @property
+    def simulated(self) -> bool:
+        """Whether it was made with simulated hardware, as its fact `simulated` says."""
+        return bool(self.landscape.facts.get("simulated"))
+
+
 @dataclass(eq=False)
 class Job:
     """What a metric sees. Reads and valleys load when first used."""

@@ -11,7 +11,7 @@ from harness.models.landscape import Landscape, Rule
 
 if TYPE_CHECKING:
     from harness.api.context import Context
-    from harness.api.jobs import Job
+    from harness.api.jobs import Job, Site
     from harness.api.rows import Row
     from harness.results.manifest import Summary
     from harness.results.results import Results
@@ -34,6 +34,14 @@ class Plugin(Settings):
     """Its keys and labels that tell draws from one family apart. Figures pool them, and make axes of the others."""
     axis_titles: ClassVar[dict[str, str]] = {}
     """For keys whose name alone would not do on an axis, such as those with a unit."""
+
+    def referenced(self) -> list[str]:
+        """Those of its `references` that name a sampler now."""
+        return [key for key in self.references if getattr(self, key) is not None]
+
+    def metrics(self) -> Sequence[str]:
+        """Metrics that a suite with this problem or sampler gets without asking."""
+        return ()
 
     def code(self) -> list[str]:
         """What keys hash, and seeds do not: the versions of the code that runs."""
@@ -101,3 +109,10 @@ class Metric(Plugin):
     def figures(self, results: Results) -> Iterable[Any]:
         """`harness.report.Chart`s."""
         return ()
+
+
+class LandscapeMetric(Metric):
+    """A metric of the landscape itself. It needs no reads, and a suite with no other metric needs no sampler."""
+
+    def measure_landscape(self, site: Site, context: Context) -> Iterable[Row]:
+        raise NotImplementedError

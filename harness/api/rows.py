@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.api.jobs import Job
+from harness.api.jobs import Job, Site
 from harness.base.errors import HarnessError
 from harness.base.labels import Label
 from harness.results.manifest import TABLE_NAME
@@ -16,7 +16,7 @@ from harness.results.tables import PLACE_COLUMNS, Rows
 class Row(Rows):
     """An observation for `table`. Values that are arrays or lists give one row for each item.
 
-    `about` is a job, or a list of one landscape's jobs for a row that belongs to no one sampler.
+    `about` is a job, or a site or a list of one landscape's jobs for a row of no one sampler.
     `other` is the second job of a pair. `pooled` names landscape labels that the row sums over.
     For example: `Row("top_valley", job, share=job.valleys.counts.max() / job.valleys.total)`.
     """
@@ -24,7 +24,7 @@ class Row(Rows):
     def __init__(
         self,
         table: str,
-        about: Job | Sequence[Job],
+        about: Job | Site | Sequence[Job],
         /,
         other: Job | None = None,
         pooled: Sequence[str] = (),
@@ -42,7 +42,7 @@ class Row(Rows):
         if len(lengths) > 1:
             raise HarnessError(f"the columns of a row of '{table}' have different lengths: {sorted(lengths)}")
         self.table, self.length = table, lengths.pop() if lengths else 1
-        jobs = [about, *([other] if other else [])] if isinstance(about, Job) else list(about)
+        jobs: list[Any] = [about, *([other] if other else [])] if isinstance(about, Job | Site) else list(about)
         varied = {key: value for key, value in jobs[0].problem_label.varied.items() if key not in pooled}
         self.place = {"problem": Label(jobs[0].problem_label.section, varied).text}
         self.varied = {("problem", key): value for key, value in varied.items()}

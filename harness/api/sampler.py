@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -143,9 +143,9 @@ class Sampler(Plugin):
         """Once per job, when the job that its reference `like` names is finished. A record replaces `prepare`'s."""
         return None
 
-    def metrics(self) -> Sequence[str]:
-        """Metrics that a suite with this sampler gets without asking."""
-        return ()
+    def for_training(self) -> Self:
+        """This sampler as it is given a changing model. To be calibrated, it must not undo a scaling of the model."""
+        return self
 
     def warm_up(self, request: Request) -> None:
         """Before each `sample`, untimed: import libraries here."""

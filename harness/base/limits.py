@@ -27,7 +27,7 @@ def check_model(variables: int, couplings: int) -> None:
     """Refuse a model of this size if it is too large."""
     check(variables, VARIABLES, "variables")
     check(couplings, COUPLINGS, "couplings")
-    check_memory(400 * variables + 160 * couplings, f"a model of {variables:,} variables and {couplings:,} couplings")
+    check_memory(400 * variables + 220 * couplings, f"a model of {variables:,} variables and {couplings:,} couplings")
 
 
 @functools.cache

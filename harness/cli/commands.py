@@ -110,7 +110,7 @@ def init(
         str, typer.Argument(metavar="[SUITE]", help="A ready suite, or a new file's name.")
     ] = "quickstart",
 ) -> None:
-    """Write a ready suite here: quickstart, spin-glass, qpu-vs-gibbs or qpu-vs-annealing."""
+    """Write a ready suite here: quickstart, spin-glass, training, qpu-vs-gibbs or qpu-vs-annealing."""
     with _exit_codes():
         from harness.cli import scaffold
 

@@ -118,10 +118,9 @@ def print_failures(failures: Sequence[Failure]) -> None:
 def print_ending(results: Results) -> None:
     manifest = results.manifest
     chunks, report = manifest["chunks"], results.folder / "report.html"
-    say(
-        f"\n{len(manifest['jobs']):,} jobs: {chunks['sampled']:,} chunks sampled, "
-        f"{chunks['total'] - chunks['sampled']:,} taken from the store."
-    )
+    jobs, sampled = len(manifest["jobs"]), chunks["sampled"]
+    stored = chunks["total"] - sampled
+    say(f"\n{jobs:,} jobs: {sampled:,} chunks sampled, {stored:,} taken from the store." if jobs else "")
     if manifest["qpu_seconds"]:
         say(f"QPU time bought: {manifest['qpu_seconds']:.3f} s")
     say(f"Tables: {results.folder / 'tables'}" + (f"\nReport: {report}" if report.exists() else ""))

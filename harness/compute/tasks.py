@@ -70,6 +70,9 @@ class Cache:
         stored = digest(key, *owner.code) if owner.code else key
         return f"free/{stored[:2]}/{stored}"
 
+    def has(self, key: str, owner: Owner) -> bool:
+        return self._store.has(_pinned(key)) or self._store.has(self.name(key, owner))
+
     def _load(self, key: str, owner: Owner) -> tuple[Record | None, str]:
         name = _pinned(key)
         try:
@@ -94,7 +97,8 @@ class Cache:
         finally:
             self._may_compute = True
 
-    def _compute(self, task: Task, owner: Owner) -> Record:
+    def compute(self, task: Task, owner: Owner) -> Record:
+        """Run a task wherever it belongs, without the store."""
         if not self._may_compute:
             raise NotStoredError
         if not task.on_driver:
@@ -112,7 +116,7 @@ class Cache:
         with lock:
             record, name = self._load(task.key, owner)
             if record is None:
-                computed = self._compute(task, owner)
+                computed = self.compute(task, owner)
                 if self._store.has(name):  # another run may have finished it meanwhile, and rest on its result
                     record, name = self._load(task.key, owner)
                 if record is None:

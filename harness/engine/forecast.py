@@ -13,6 +13,8 @@ from harness.engine.runner import Options, open_service
 from harness.storage.store import Store
 from harness.suite.schema import Suite
 
+_STEP = 0.002  # seconds that a step of training adds
+
 
 @dataclass
 class Forecast:
@@ -32,8 +34,8 @@ class Forecast:
 
 def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[str, Forecast], list[Failure]]:
     with open_service(suite, registry, Store(options.out / "store", writable=False), options) as service:
-        (plan,), ledger = service.services.workers.each(make_plan, [service]), service.ledger
-        with contextlib.closing(ledger):
+        with contextlib.closing(ledger := service.ledger):
+            (plan,) = service.services.workers.each(make_plan, [service])
             service.services.workers.each(Ledger.quote, [ledger])
             devices = {purchase.job.sampler: purchase.sampler.device_name() for purchase in ledger.purchases}
         lines: dict[str, Forecast] = {}
@@ -46,6 +48,14 @@ def forecast(suite: Suite, registry: Registry, options: Options) -> tuple[dict[s
                 line.stored += 1
             elif line.work is not None:
                 line.work = None if work is None else line.work + work
+        for job, steps, calls, seconds, device in ledger.reserved:
+            line = lines.setdefault(f"{job.sampler}, in training", Forecast(job.simulated, device=device))
+            line.jobs += steps
+            line.reads += steps * job.plugin.count()
+            line.calls += steps * calls
+            line.seconds += steps * seconds
+            each = job.plugin.seconds_per_read(job.landscape)
+            line.work = None if each is None else (line.work or 0) + steps * (each * job.plugin.count() + _STEP)
         for entry, purchase in ledger.due.items():
             lines[purchase.job.sampler].calls += 1
             lines[purchase.job.sampler].seconds += entry.call.seconds

@@ -3,8 +3,8 @@
 import contextlib
 import shlex
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import platformdirs
 
@@ -19,6 +19,18 @@ from harness.storage.files import locked
 from harness.suite.schema import Cell, Suite
 
 _MOST_CHANGES = 3  # of the device, without a call answered between them
+Step = Sequence[tuple[Job, Cell[Any]]]
+"""The jobs of one step of a stream."""
+
+
+class Reservation(NamedTuple):
+    """A job like those that a stream will have at each of its steps, with what one costs."""
+
+    job: Job
+    steps: int
+    calls: int
+    seconds: float
+    device: str | None
 
 
 class Ledger:
@@ -38,6 +50,10 @@ class Ledger:
         self._shelves: dict[str, Shelf] = {}
         self._format_1 = Format1(services.store, self._shelf, suite.header.seed)
         self._held = contextlib.ExitStack()
+        self._in_session = False  # whether it has the lock, and has looked at the service
+        self._used: dict[object, PaidSampler] = {}
+        self._trail: Sequence[str] = ()
+        self.reserved: list[Reservation] = []
 
     def add(self, job: Job, cell: Cell[Any], basis: Context) -> None:
         sampler: Any = job.plugin
@@ -92,10 +108,12 @@ class Ledger:
                 if not job.source:
                     purchase.earlier = self._format_1.find(job.landscape, purchase.sampler, job.repeat)
                 by_sampler.setdefault(job.sampler_label, []).append(purchase)
-        for group in by_sampler.values():
+        for label, group in by_sampler.items():
             with self._blame(*group):
                 calls = [entry.call for one in group for entry in one.entries if entry.state is not State.VOID]
-                bound = group[0].sampler.bind(calls)
+                calls += [entry.call for folder in self._trail for entry in self._shelf(folder).entries]
+                self._used[label] = group[0].sampler  # to be closed, even if this fails
+                self._used[label] = bound = group[0].sampler.bind(calls)
                 for purchase in group:
                     purchase.sampler = bound.model_copy(update={"reads": purchase.sampler.reads})
 
@@ -127,7 +145,7 @@ class Ledger:
         ours = {entry: purchase.sampler for purchase in wanting for entry in purchase.entries}
         samplers = {purchase.sampler.name: purchase.sampler for purchase in wanting}
         others = []
-        for folder in unsettled_folders(self._services.store):
+        for folder in () if self._in_session else unsettled_folders(self._services.store):
             with contextlib.suppress(HarnessError):  # damage is reported by the suite that needs it
                 others += [entry for entry in self._shelf(folder).entries if entry not in ours]
         for entry in others:
@@ -172,12 +190,12 @@ class Ledger:
         self._choose(plan=False)
         if not any(purchase.missing for purchase in self.purchases):
             return
-        if self._services.store.writable:
+        if self._services.store.writable and not self._in_session:
             path = platformdirs.user_state_path("sampler-harness") / "buying.lock"
             self._held.enter_context(
                 locked(path, lambda: self._services.log.say("Waiting for another run that is buying."))
             )
-        for purchase in self.purchases:
+        for purchase in () if self._in_session else self.purchases:
             purchase.sampler.refresh()
         try:
             self._settle_open_calls()
@@ -185,17 +203,19 @@ class Ledger:
             raise InputError(f"{self._suite.source}: {error}") from None
         except PLUGIN_FAULTS as error:
             self._stop(error)
+        self._in_session = True
         self._plan()
 
     def shortfall(self) -> str | None:
         """What to tell the user if the budget does not cover the run."""
         budget, due = self._suite.header.qpu_budget, self.due
-        seconds = sum(entry.call.seconds for entry in due)
-        if not due or 0 < budget >= seconds:
+        calls = len(due) + sum(one.steps * one.calls for one in self.reserved)
+        seconds = sum(entry.call.seconds for entry in due) + sum(one.steps * one.seconds for one in self.reserved)
+        if not calls or 0 < budget >= seconds:
             return None
         enough = max(0.01, round(seconds * 1.05 + 0.005, 2))
         return (
-            f"{self._suite.source}: this run would buy {len(due):,} calls, about {seconds:.3f} s of QPU time, "
+            f"{self._suite.source}: this run would buy {calls:,} calls, about {seconds:.3f} s of QPU time, "
             f"but qpu_budget is {budget:g} s. Nothing was submitted. To allow it, add --set qpu_budget={enough:g}"
         )
 
@@ -258,18 +278,63 @@ class Ledger:
                 log.progress("Paid calls", done=1)
             self._plan()
 
+    def _buy_due(self) -> None:
+        try:
+            self._buy_all()
+        except PLUGIN_FAULTS as error:
+            self._stop(error)
+
+    def check_budget(self) -> None:
+        self.quote()
+        if message := self.shortfall():
+            raise InputError(message)
+
     def settle(self) -> None:
         """Buy what is missing, unless that would pass the budget. A call that fails ends the buying."""
         with contextlib.closing(self):
+            if self.spent:  # by streams, after the whole run was costed
+                self.quote()
+            else:
+                self.check_budget()
+            self._buy_due()
+
+    @contextlib.contextmanager
+    def _only(self, step: Step, basis: Context, trail: Sequence[str]) -> Iterator[None]:
+        """Streams run while the landscapes are built, before any other job is entered."""
+        for job, cell in step:
+            if isinstance(job.plugin, PaidSampler):
+                self.add(job, cell, basis)
+        self._trail = list(trail)
+        try:
+            yield
+        finally:
+            self.forget_jobs()
+
+    def forget_jobs(self) -> None:
+        self.purchase_of, self._shelves, self._trail = {}, {}, ()
+
+    def reserve(self, step: Step, steps: int, trail: Sequence[str]) -> None:
+        """Count so many steps like this one in the run's estimate."""
+        with self._only(step, Context(self._services, step[0][0].plugin), trail):
+            self._read_journal()
+            for job, _ in step:
+                if job.failed:
+                    raise HarnessError(f"{job.sampler} cannot be costed")
+                purchase = self.purchase_of.get(job)
+                calls, device = (purchase.calls_for_all(), purchase.sampler.device_name()) if purchase else ([], None)
+                self.reserved.append(Reservation(job, steps, len(calls), sum(call.seconds for call in calls), device))
+
+    @contextlib.contextmanager
+    def step(self, step: Step, basis: Context, trail: list[str]) -> Iterator[None]:
+        """Buy one step's reads, which can be fetched inside. `trail` names the last step's calls, and then these."""
+        with self._only(step, basis, trail):
             self.quote()
-            if message := self.shortfall():
-                raise InputError(message)
-            try:
-                self._buy_all()
-            except PLUGIN_FAULTS as error:
-                self._stop(error)
+            self._buy_due()
+            trail[:] = [purchase.shelf.folder for purchase in self.purchases]
+            yield
 
     def close(self) -> None:
+        self._in_session = False
         with self._held:
-            for sampler in {job.sampler_label: one.sampler for job, one in self.purchase_of.items()}.values():
-                sampler.close()
+            while self._used:
+                self._used.popitem()[1].close()

@@ -4,12 +4,12 @@ import contextlib
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from harness.api.context import Context
-from harness.api.jobs import Job
-from harness.api.plugin import Metric
+from harness.api.jobs import Job, Site
+from harness.api.plugin import LandscapeMetric, Metric
 from harness.api.rows import Row
 from harness.base.errors import PLUGIN_FAULTS
 from harness.engine.plan import Plan
@@ -30,9 +30,9 @@ def _job_row(job: Job) -> Row:
     return Row("jobs", job, plugin=job.plugin.name, seed=str(job.seed), **values)
 
 
-def _landscape_row(jobs: Sequence[Job]) -> Row:
+def _landscape_row(site: Site) -> Row:
     """`landscapes.csv`: each landscape's size, and its problem's facts that are numbers."""
-    landscape = jobs[0].landscape
+    landscape = site.landscape
     facts: dict[str, Any] = {name: value for name, value in landscape.facts.items() if type(value) in (int, float)}
     sizes = {
         "variables": len(landscape.model),
@@ -40,8 +40,9 @@ def _landscape_row(jobs: Sequence[Job]) -> Row:
         "clamps": len(landscape.clamps),
     }
     values: dict[str, Any] = {**facts, **sizes, "rule": landscape.rule}
-    row = Row("landscapes", jobs, **values)
-    del row.place["simulated"]
+    row = Row("landscapes", site, **values)
+    if not site.simulated:
+        del row.place["simulated"]
     return row
 
 
@@ -52,15 +53,11 @@ def measure(plan: Plan, service: ReadsService) -> list[tuple[str, Batch]]:
     uses = Counter(cell.plugin.name for cell in plan.measured)
     one_at_a_time = threading.Lock()
 
-    def apply(cell: Cell[Metric], group: Sequence[Job]) -> list[Row]:
-        metric, chosen = cell.plugin, [job for job in group if job.landscape in plan.measured[cell]]
-        rows: list[Row] = []
-        if not chosen:
-            return rows
-        what = f"{cell} on {chosen[0].problem}"
+    def apply(cell: Cell[Metric], method: Callable[[Any, Context], Iterable[Row]], subject: Any, on: str) -> list[Row]:
+        metric, what = cell.plugin, f"{cell} on {on}"
         try:
             with contextlib.nullcontext() if metric.thread_safe else one_at_a_time, log.doing(what):
-                rows += metric.measure(chosen, Context(service.services, metric))
+                rows = list(method(subject, Context(service.services, metric)))
             for row in rows:
                 if not isinstance(row, Row):
                     raise TypeError(f"measure must yield harness.Row objects, not {type(row).__name__}")
@@ -75,11 +72,18 @@ def measure(plan: Plan, service: ReadsService) -> list[tuple[str, Batch]]:
         scopes, group = work
         rows = []
         for cell in plan.measured:
-            if cell.plugin.scope in scopes:
-                for part in [[job] for job in group] if cell.plugin.scope == "job" else [group]:
-                    rows += apply(cell, part)
+            chosen = [job for job in group if job.landscape in plan.measured[cell]]
+            if chosen and cell.plugin.scope in scopes and not isinstance(cell.plugin, LandscapeMetric):
+                for part in [[job] for job in chosen] if cell.plugin.scope == "job" else [chosen]:
+                    rows += apply(cell, cell.plugin.measure, part, part[0].problem)
         for job in group:
             job.unload()
+        log.progress("Metrics", done=1)
+        return batches(rows)
+
+    def survey(work: tuple[Cell[Any], Site]) -> list[tuple[str, Batch]]:
+        cell, site = work
+        rows = apply(cell, cell.plugin.measure_landscape, site, site.problem_label.text)
         log.progress("Metrics", done=1)
         return batches(rows)
 
@@ -87,8 +91,17 @@ def measure(plan: Plan, service: ReadsService) -> list[tuple[str, Batch]]:
     if any(cell.plugin.scope == "problem" for cell in plan.measured):
         by_problem = itertools.groupby(jobs, lambda job: plan.problems[job.landscape])
         stages.append([(("problem", ""), list(group)) for _, group in by_problem])
-    log.progress("Metrics", more=sum(map(len, stages)))
-    parts = batches([*map(_job_row, jobs), *(_landscape_row(group) for _, group in stages[0])])
+    sites = list(itertools.starmap(Site, plan.labels.items()))
+    surveys = [
+        (cell, site)
+        for cell, chosen in plan.measured.items()
+        for site in sites
+        if isinstance(cell.plugin, LandscapeMetric) and site.landscape in chosen
+    ]
+    log.progress("Metrics", more=sum(map(len, stages)) + len(surveys))
+    used = {job.landscape for job in jobs} | {site.landscape for _, site in surveys}
+    parts = batches([*map(_job_row, jobs), *(_landscape_row(site) for site in sites if site.landscape in used)])
+    parts += itertools.chain.from_iterable(workers.each(survey, surveys, workers.count))
     for stage in stages:
         parts += itertools.chain.from_iterable(workers.each(step, stage, workers.count))
     return parts

@@ -29,13 +29,14 @@ class Plan:
 
 @contextlib.contextmanager
 def _blame(cell: Cell[Any], service: ReadsService) -> Iterator[None]:
-    """Bad input refuses the suite, naming the section. Any other fault fails this cell alone."""
+    """Until money is spent, bad input refuses the suite, naming the section. Any other fault fails this cell alone."""
     try:
         with service.services.log.doing(str(cell)):
             yield
-    except InputError as error:
-        raise InputError(f"{service.suite.source}: {cell.place} {error}") from None
     except PLUGIN_FAULTS as error:
+        if isinstance(error, InputError) and not service.ledger.spent:
+            place = f"{service.suite.source}: "
+            raise (error if str(error).startswith(place) else InputError(f"{place}{cell.place} {error}")) from None
         service.services.log.fail(str(cell), error)
 
 

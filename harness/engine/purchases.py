@@ -105,6 +105,10 @@ class Purchase:
             raise HarnessError(f"estimate must give calls of {order.reads} reads in all, each with its seconds")
         return calls
 
+    def calls_for_all(self) -> list[Call]:
+        """What buying all its reads would take."""
+        return self._estimate(self._order())
+
     def plan(self) -> None:
         """Add calls for the reads that are missing."""
         if self.missing:
@@ -115,8 +119,7 @@ class Purchase:
 
     def journal(self, entry: Entry) -> None:
         for context in (self.basis, self.context):  # the checkpoints, and the embedding
-            self.services.cache.pin(context.results)
-            context.results.clear()
+            context.keep_results()
         entry.write()
 
     def _at_service(self, family: str, next_prefix: str) -> Iterator[tuple[str, Answer | None]]:

@@ -17,6 +17,7 @@ from harness.compute.tasks import Cache, NotStoredError
 from harness.compute.workers import Workers
 from harness.engine.ledger import Ledger
 from harness.engine.sampling import Piece, descent_task, free_pieces
+from harness.engine.streams import SuiteStream
 from harness.models.landscape import Landscape
 from harness.models.states import Reads
 from harness.storage.chunks import Chunk
@@ -66,11 +67,16 @@ class ReadsService:
 
     def __init__(self, suite: Suite, store: Store, workers: Workers, log: Log) -> None:
         self.suite = suite
-        self.services = Services(suite.header.seed, store, workers, log, Cache(store, workers, log), self._on_demand)
+        cache = Cache(store, workers, log)
+        self.services = Services(suite.header.seed, store, workers, log, cache, self._on_demand, self._stream)
         self.ledger = Ledger(suite, self.services, self.fail, self._finish)
         self._contexts: dict[Cell[Any], Context] = {}
         self._by_label = {cell.label: cell for cell in suite.samplers}
         self._guard = threading.Lock()
+        self.rehearsing = True
+        """Whether streams that cost money are only counted, since the whole run has not been costed yet."""
+        self.buying = threading.Lock()
+        """Streams take turns with the ledger."""
 
     def context(self, cell: Cell[Any]) -> Context:
         with self._guard:
@@ -104,6 +110,11 @@ class ReadsService:
         if job.failed:
             raise HarnessError(f"{job} failed")
         return job
+
+    def _stream(self, context: Context, key: str) -> SuiteStream:
+        with self._guard:
+            cell = next(cell for cell, one in self._contexts.items() if one is context)
+        return SuiteStream(self, cell, key)
 
     def _pieces(self, job: Job) -> Iterator[Piece]:
         if job.source and job.source.failed:

@@ -18,7 +18,7 @@ from harness.compute.workers import Workers
 from harness.engine.capacity import check_reads_fit, expected_seconds
 from harness.engine.ledger import Ledger
 from harness.engine.measuring import measure
-from harness.engine.plan import make_plan
+from harness.engine.plan import Plan, make_plan
 from harness.engine.provenance import make_manifest
 from harness.engine.reads import ReadsService, with_sources
 from harness.report.results import DrawableResults
@@ -70,6 +70,16 @@ def _look_ahead(jobs: list[Job], service: ReadsService) -> None:
     check_reads_fit(jobs, service)
 
 
+def _train_for_real(service: ReadsService) -> Plan:
+    """The first plan had stand-ins for the landscapes that cost money. If the budget covers it all, make them."""
+    service.ledger.check_budget()
+    service.ledger.reserved.clear()
+    service.ledger.forget_jobs()
+    service.rehearsing = False
+    service.services.log.failures.clear()  # they will happen again
+    return make_plan(service)
+
+
 def _compute(service: ReadsService, out: Path, waiting: Callable[[], None]) -> tuple[Manifest, dict[str, bytes]]:
     started, timings = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), {}
 
@@ -80,12 +90,18 @@ def _compute(service: ReadsService, out: Path, waiting: Callable[[], None]) -> t
         timings[name] = time.perf_counter() - start
 
     # Planning and buying are on the pool too, so that Ctrl-C need not wait for them and slow work is named.
-    with stage("plan"):
-        (plan,) = service.services.workers.each(make_plan, [service])
-        service.services.workers.each(lambda jobs: _look_ahead(jobs, service), [plan.jobs])
-    if service.ledger.purchase_of:
-        with stage("buy"), service.services.store.lock("paid", waiting):
-            service.services.workers.each(Ledger.settle, [service.ledger])
+    workers, ledger = service.services.workers, service.ledger
+    with contextlib.ExitStack() as held:
+        held.callback(ledger.close)
+        with stage("plan"):
+            (plan,) = workers.each(make_plan, [service])
+            workers.each(lambda jobs: _look_ahead(jobs, service), [plan.jobs])
+        if ledger.purchase_of or ledger.reserved:
+            with stage("buy"):
+                held.enter_context(service.services.store.lock("paid", waiting))
+                if ledger.reserved:
+                    (plan,) = workers.each(_train_for_real, [service])
+                workers.each(Ledger.settle, [ledger])
     with stage("sample"):
         service.fetch(plan.jobs)
     with stage("measure"):

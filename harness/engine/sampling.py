@@ -55,7 +55,7 @@ def draw(sampler: Sampler, request: Request) -> Reads:
     return reads if math.isnan(reads.seconds) else dataclasses.replace(reads, clock="device")
 
 
-def _draw_record(sampler: Sampler, request: Request) -> Record:
+def draw_record(sampler: Sampler, request: Request) -> Record:
     return draw(sampler, request).to_record()
 
 
@@ -79,7 +79,7 @@ def free_pieces(job: Job) -> Iterator[Piece]:
         for call, span in enumerate(sampler.chunks(landscape, range(sampler.count()))):
             request = Request(landscape, len(span), span.start, job.seed, job.repeat, job.prepared)
             yield Piece(
-                Task(digest(key, span.start, len(span)), _draw_record, (sampler, request), sampler.on_driver), call
+                Task(digest(key, span.start, len(span)), draw_record, (sampler, request), sampler.on_driver), call
             )
         return
     for request, inherited, call in chained_chunks(job, job.source):

@@ -20,12 +20,15 @@ def memory_store() -> Store:
     return Store(Path(os.devnull), writable=False)
 
 
-def _no_suite(name: str, *_request: object) -> NoReturn:
-    raise HarnessError(f"the reads of '{name}' need a suite that has this sampler")
+def _no_suite(*_request: object) -> NoReturn:
+    raise HarnessError("the reads of another sampler need a suite that has it")
 
 
 @contextlib.contextmanager
 def scratch(plugin: Plugin, store: Store | None = None, threads: int = 1) -> Iterator[tuple[Context, Workers]]:
     log, store = Log(new_manager().hook), store or memory_store()
     with Workers(threads) as workers:
-        yield Context(Services(0, store, workers, log, Cache(store, workers, log), _no_suite), plugin), workers
+        yield (
+            Context(Services(0, store, workers, log, Cache(store, workers, log), _no_suite, _no_suite), plugin),
+            workers,
+        )

@@ -24,6 +24,7 @@ from .graph import flip_costs as flip_costs
 from .graph import make_graph as make_graph
 from .graph import merge_pairs as merge_pairs
 from .graph import two_colouring as two_colouring
+from .importance import importance_weights as importance_weights
 from .layer_chains import LaidOut as LaidOut
 from .layer_chains import lay_out as lay_out
 from .layer_chains import sweep_layers as sweep_layers

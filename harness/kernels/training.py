@@ -1,4 +1,4 @@
-"""Contrastive divergence (CD-k) for a restricted Boltzmann machine."""
+"""Gradient steps for a restricted Boltzmann machine, whatever supplies the negative phase."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,9 @@ import numpy as np
 
 from harness.base.arrays import Array, frozen
 from harness.kernels.jit import aligned, inlined, kernel, routine
-from harness.kernels.layers import Block, Layer, drives, empty_layer, make_block, respond, split, tabulate
+from harness.kernels.layers import Block, Layer, drives, empty_layer, join, make_block, respond, split, tabulate
 from harness.kernels.random import LOG2_E, STATE, exp2, fraction, hashed, seed_streams
 from harness.kernels.vector import LANES, at, fma, load, padded, select, splat, store, to_mask
-
-_POSITIVE, _NEGATIVE = 1.0, -1.0  # the phases' signs in the gradient ⟨vh⟩ of the data − ⟨vh⟩ of the model
 
 
 class Recipe(NamedTuple):
@@ -33,7 +31,7 @@ class _Machine(NamedTuple):
 
 @routine
 def _record(machine: _Machine, block: Block, chains: int, low: float, sign: float, v: Array, h: Array) -> None:
-    """Write each chain's visible values times `sign`, and its hidden units' expected values."""
+    """Write each chain's visible values times `sign`, which weighs them, and its hidden units' expected values."""
     for chain in range(chains):
         for j in range(0, v.shape[1], LANES):
             values = select(to_mask(block.v[chain, j // LANES]), splat(np.float32(sign)), low * sign)
@@ -51,11 +49,11 @@ def _step(weights: Array, place: int, gradient: Array, rate: float, recipe: Reci
 
 
 @routine
-def _update(machine: _Machine, v: Array, h: Array, recipe: Recipe) -> None:
-    """Climb the gradient vᵀh; the first half of the rows is the data, the second the model."""
+def _update(machine: _Machine, v: Array, h: Array, data: int, recipe: Recipe) -> None:
+    """Climb the gradient vᵀh. The first `data` rows are patterns, and the rest are states of the model."""
     weights, rows = machine.weights, len(v)
     height, width = weights.shape
-    rate = recipe.rate / (rows // 2)
+    rate = recipe.rate / data
     for j in range(0, width, LANES):
         for i in range(0, machine.visible.size, 4):
             a = b = c = d = splat(np.float32(0))
@@ -66,8 +64,9 @@ def _update(machine: _Machine, v: Array, h: Array, recipe: Recipe) -> None:
             for offset, gradient in enumerate((a, b, c, d)):
                 _step(weights, (i + offset) * width + j, gradient, rate, recipe)
         change = splat(np.float32(0))
-        for row in range(rows // 2):
-            change += load(h[row], j) - load(h[rows // 2 + row], j)
+        for row in range(max(data, rows - data)):
+            positive = load(h[row], j) if row < data else splat(np.float32(0))
+            change += positive - load(h[data + row], j) * (data / (rows - data)) if data + row < rows else positive
         store(machine.hidden_bias, j, fma(change, rate, load(machine.hidden_bias, j)))
     for i in range(0, height, LANES):
         change = splat(np.float32(0))
@@ -76,55 +75,75 @@ def _update(machine: _Machine, v: Array, h: Array, recipe: Recipe) -> None:
         store(machine.visible_bias, i, fma(change, rate, load(machine.visible_bias, i)))
 
 
+@inlined
+def _tabulate(machine: _Machine, low: float) -> None:
+    for j in range(machine.hidden.size):
+        row = machine.transposed[j]
+        for i in range(machine.visible.size):
+            row[i] = at(machine.weights, i * len(machine.hidden_bias) + j)
+    tabulate(machine.hidden, machine.weights, machine.hidden_bias, low)
+    tabulate(machine.visible, machine.transposed, machine.visible_bias, low)
+
+
+@inlined
+def _begin_epoch(order: Array, rng: Array, chains: int, seed: np.int64) -> None:
+    for index in range(len(order)):  # an inside-out shuffle
+        other = int(fraction(hashed(~seed, index)) * (index + 1))
+        order[index] = order[other]
+        order[other] = index
+    for chain in range(chains):
+        seed_streams(rng, chain * STATE, seed, chain * LANES)
+
+
 @kernel
 def _train(
     machine: _Machine,
     patterns: Array,
+    negatives: Array,
     recipe: Recipe,
     seed: int,
-    epochs: tuple[int, int],
+    steps: tuple[int, int],
     block: Block,
     work: tuple[Array, Array, Array],
 ) -> None:
     order, v, h = work
-    temperature = 1 / LOG2_E
-    for epoch in range(epochs[0], epochs[1]):
-        epoch_seed = np.int64(hashed(seed, epoch))
-        for index in range(len(order)):  # an inside-out shuffle
-            other = int(fraction(hashed(~epoch_seed, index)) * (index + 1))
-            order[index] = order[other]
-            order[other] = index
-        for chain in range(recipe.batch):
-            seed_streams(block.rng, chain * STATE, epoch_seed, chain * LANES)
-        for first in range(0, len(order), recipe.batch):
-            chains = min(recipe.batch, len(order) - first)
-            for j in range(machine.hidden.size):
-                row = machine.transposed[j]
-                for i in range(machine.visible.size):
-                    row[i] = at(machine.weights, i * len(machine.hidden_bias) + j)
-            tabulate(machine.hidden, machine.weights, machine.hidden_bias, recipe.low)
-            tabulate(machine.visible, machine.transposed, machine.visible_bias, recipe.low)
-            for chain in range(chains):
-                split(patterns[order[first + chain]], 0, block.v[chain])
-            listed, seen = block.chains[:chains], block.v.shape[1]
-            drives(machine.hidden, block.v, listed, seen, block.pushes)
-            v_data, h_data, v_model, h_model = v[:chains], h[:chains], v[chains:], h[chains:]
-            _record(machine, block, chains, recipe.low, _POSITIVE, v_data, h_data)
-            for _ in range(recipe.k):
-                respond(machine.hidden, block.v, block.h[:chains], block, temperature, True)
-                respond(machine.visible, block.h, block.v[:chains], block, temperature, True)
-            drives(machine.hidden, block.v, listed, seen, block.pushes)
-            _record(machine, block, chains, recipe.low, _NEGATIVE, v_model, h_model)
-            _update(machine, v[: 2 * chains], h[: 2 * chains], recipe)
+    temperature, seen, per_epoch = 1 / LOG2_E, block.v.shape[1], -(-len(order) // recipe.batch)
+    for step in range(steps[0], steps[1]):
+        first = step % per_epoch * recipe.batch
+        if step == steps[0] or not first:
+            _begin_epoch(order, block.rng, len(block.v) if recipe.k else 0, np.int64(hashed(seed, step // per_epoch)))
+        _tabulate(machine, recipe.low)
+        data = min(recipe.batch, len(order) - first)
+        for chain in range(data):
+            split(patterns[order[first + chain]], 0, block.v[chain])
+        drives(machine.hidden, block.v, block.chains[:data], seen, block.pushes)
+        _record(machine, block, data, recipe.low, 1.0, v, h)
+        chains = len(negatives) or data
+        for chain in range(len(negatives)):
+            split(negatives[chain], 0, block.v[chain])
+        for _ in range(recipe.k):
+            respond(machine.hidden, block.v, block.h[:chains], block, temperature, True)
+            respond(machine.visible, block.h, block.v[:chains], block, temperature, True)
+        for chain in range(len(negatives) if recipe.k else 0):
+            join(machine.visible, machine.hidden, block.v[chain], block.h[chain], negatives[chain])
+        drives(machine.hidden, block.v, block.chains[:chains], seen, block.pushes)
+        _record(machine, block, chains, recipe.low, -data / chains, v[data:], h[data:])
+        _update(machine, v[: data + chains], h[: data + chains], data, recipe)
 
 
 def train(
-    start: tuple[Array, Array, Array], patterns: Array, recipe: Recipe, seed: int, epochs: range
+    start: tuple[Array, Array, Array],
+    patterns: Array,
+    recipe: Recipe,
+    seed: int,
+    steps: range,
+    negatives: Array | None = None,
 ) -> tuple[Array, Array, Array]:
-    """Take (weights, visible bias, hidden bias) through `epochs` on packed patterns.
+    """Take (weights, visible bias, hidden bias) through these `steps`, each on a batch of packed patterns.
 
-    Each epoch has its own random streams, so a run that continues from a checkpoint
-    gives the same float32 weights as one that never stopped.
+    The negative phase is `recipe.k` Gibbs steps from the batch or else from `negatives`: packed states of both layers,
+    which move on in place. Each epoch has its own random streams, so a run that continues from the end of one gives the
+    same float32 weights as one that never stopped. With k = 0, that holds after any step.
     """
     nv, nh = start[0].shape
     height, width = padded(nv), padded(nh)
@@ -134,11 +153,13 @@ def train(
     for target, values in zip(result, start, strict=True):
         target[...] = values
     recipe = recipe._replace(batch=min(recipe.batch, len(patterns)))
+    negatives = np.empty((0, 1), np.uint64) if negatives is None else negatives
+    chains = max(recipe.batch, len(negatives))
     work = (
         np.zeros(len(patterns), np.int64),
-        aligned((2 * recipe.batch, height), np.float32),
-        aligned((2 * recipe.batch, width), np.float32),
+        aligned((recipe.batch + chains, height), np.float32),
+        aligned((recipe.batch + chains, width), np.float32),
     )
-    block = make_block(recipe.batch, nv, nh)
-    _train(machine, frozen(patterns), recipe, seed, (epochs.start, epochs.stop), block, work)
+    block = make_block(chains, nv, nh)
+    _train(machine, frozen(patterns), negatives, recipe, seed, (steps.start, steps.stop), block, work)
     return result

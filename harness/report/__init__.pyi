@@ -1,8 +1,12 @@
 from .bars import histograms as histograms
 from .bars import pair_histograms as pair_histograms
 from .canvas import Chart as Chart
+from .canvas import add_legend as add_legend
+from .canvas import finish_axis as finish_axis
 from .canvas import new_figure as new_figure
 from .canvas import new_panels as new_panels
+from .canvas import numbered_style as numbered_style
+from .canvas import shown_of as shown_of
 from .canvas import style as style
 from .canvas import wrap as wrap
 from .lines import curves as curves

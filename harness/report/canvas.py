@@ -77,7 +77,11 @@ def style(results: Results, sampler: str) -> dict[str, Any]:
     """The colour and marker that a sampler keeps in every figure."""
     if results not in _SLOTS:
         _SLOTS[results] = _slots(results)
-    slot = _SLOTS[results][sampler]
+    return numbered_style(_SLOTS[results][sampler])
+
+
+def numbered_style(slot: int) -> dict[str, Any]:
+    """A colour and marker for a series that is not a sampler."""
     return {"color": _COLOURS[slot % len(_COLOURS)], "marker": _MARKERS[slot % len(_MARKERS)]}
 
 

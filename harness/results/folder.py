@@ -138,12 +138,12 @@ def write_run(folder: Path, manifest: Manifest, csvs: dict[str, bytes]) -> Path:
     try:
         earlier = claim(folder)
         _finish(folder)
-        if earlier and earlier["jobs"] and not manifest["jobs"]:
+        if earlier and earlier["tables"] and not manifest["tables"]:
             manifest["notes"].append(f"No job finished, so the earlier run stays in {folder.name}.")
             folder = folder.with_name(f"{folder.name} (failed)")  # no suite's folder has brackets
             claim(folder)
             _finish(folder)
-        elif earlier and earlier["jobs"] and (reason := _why_keep(earlier, manifest)):
+        elif earlier and earlier["tables"] and (reason := _why_keep(earlier, manifest)):
             aside = _copy_aside(folder, earlier)
             manifest["notes"].append(f"The run that was in this folder is kept as {aside.name}: {reason}.")
         _replace(folder, manifest, csvs)

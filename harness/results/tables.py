@@ -44,7 +44,8 @@ class Batch:
         """For each column, the types of its cells. A column is a place, a varied (role, key), or (None, name)."""
         packed = []
         for row in rows:
-            cells = {**row.place, **row.varied, **{(None, name): value for name, value in row.values.items()}}
+            cells: dict[Any, Any] = {**row.place}
+            cells |= row.varied | {(None, name): value for name, value in row.values.items()}
             for column, value in cells.items():
                 is_list = isinstance(value, list) and column[0] is None
                 kinds = set(map(type, value)) if is_list else {type(value)}

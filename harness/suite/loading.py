@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.api.plugin import Plugin
+from harness.api.plugin import LandscapeMetric, Plugin
 from harness.api.registry import KINDS, Registry
 from harness.api.sampler import Sampler
 from harness.base import limits
@@ -70,7 +70,8 @@ def _share_a_problem(one: Cell[Sampler], two: Cell[Sampler]) -> bool:
 
 
 def _cross_check(suite: Suite) -> Iterator[str]:
-    for kind in ("problems", "samplers"):
+    needs_reads = not suite.metrics or not all(isinstance(cell.plugin, LandscapeMetric) for cell in suite.metrics)
+    for kind in ("problems", "samplers") if needs_reads else ("problems",):
         if not getattr(suite, kind):
             yield f"there is no [{kind}.NAME] table; `harness init` writes an example"
     sections = {cell.label.section for cell in suite.problems}
@@ -115,9 +116,16 @@ def _check(header: Header, folder: Path, registry: Registry, ready: Mapping[tupl
     if faults:
         raise InputError("\n".join(faults))
     named = {*header.metrics, *(cell.plugin.name for cell in cells["metrics"])}
-    for name in sorted({name for cell in cells["samplers"] for name in cell.plugin.metrics()} - named):
+    for name in sorted(
+        {name for cell in (*cells["problems"], *cells["samplers"]) for name in cell.plugin.metrics()} - named
+    ):
         cells["metrics"] += cells_of("metrics", name, {}, registry, folder)
-    return cells | {"samplers": References(header, cells["samplers"]).samplers()}
+    references = References(header, cells["samplers"])
+    samplers = references.samplers()
+    return cells | {
+        "samplers": samplers,
+        "problems": [one for cell in cells["problems"] for one in references.resolve(cell)],
+    }
 
 
 def load_suite(

@@ -50,7 +50,7 @@ class References:
         raise InputError(f"{cell.place} {key}: there is no sampler '{name}'; {suggest(name, known)}")
 
     def resolve(self, cell: Cell[Any], waiting: tuple[str, ...] = ()) -> Iterator[Cell[Any]]:
-        keys = [key for key in cell.plugin.references if getattr(cell.plugin, key) is not None]
+        keys = cell.plugin.referenced()
         if isinstance(cell.plugin, ChainedSampler) and cell.plugin.needs_starts() and "after" not in keys:
             raise InputError(f"{cell.place} after: with these settings it needs reads to start from; name a sampler")
         for chosen in itertools.product(*(self._named(cell, key, waiting) for key in keys)):

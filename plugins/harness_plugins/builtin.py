@@ -8,6 +8,7 @@ from harness_plugins.metrics.energies import Energies
 from harness_plugins.metrics.fairness import Fairness
 from harness_plugins.metrics.ground_state import GroundState
 from harness_plugins.metrics.images import Images
+from harness_plugins.metrics.likelihood import Likelihood
 from harness_plugins.metrics.misses import Misses
 from harness_plugins.metrics.reach import Reach
 from harness_plugins.metrics.valleys import ValleyCounts
@@ -48,6 +49,7 @@ def harness_metrics() -> list[type[harness.Metric]]:
         Fairness,
         Basins,
         Boltzmann,
+        Likelihood,
         Classification,
         Images,
     ]

@@ -40,9 +40,9 @@ def test_one_large_batch_climbs_the_exact_cd1_gradient(low):
 def test_training_continues_from_a_checkpoint_exactly_and_clips():
     patterns = harness.pack(np.random.default_rng(1).integers(2, size=(47, 21)))
     recipe = kernels.Recipe(2, 10, 0.5, 0.001, 0.25, 0.0)
-    whole = kernels.train(start(21, 18), patterns, recipe, 3, range(9))
+    whole = kernels.train(start(21, 18), patterns, recipe, 3, range(45))
     halves = kernels.train(
-        kernels.train(start(21, 18), patterns, recipe, 3, range(4)), patterns, recipe, 3, range(4, 9)
+        kernels.train(start(21, 18), patterns, recipe, 3, range(20)), patterns, recipe, 3, range(20, 45)
     )
     assert all((one == two).all() for one, two in zip(whole, halves, strict=True))
     assert np.abs(whole[0]).max() == 0.25

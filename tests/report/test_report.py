@@ -1,5 +1,6 @@
 """The ready suites at a small size, and their reports in a browser."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -22,6 +23,7 @@ SMALL = {
         samplers.qpu.reads=100 samplers.uniform.reads=100 samplers.qpu.simulation.topology=zephyr
         metrics.basins.limit=20 metrics.basins.starts=20000 metrics.basins.particles=4
     """,
+    "training": "problems.*.epochs=[1,2,3] problems.*.grid.seed=[0,1] problems.*.hidden=4 problems.*.patterns=200",
     "spin-glass": """
         problems.glass.grid.size=[2,3,4] problems.glass.instances=2 samplers.*.reads=20 samplers.qpu.simulation.size=6
     """,
@@ -33,6 +35,7 @@ FIGURES = {
         verdict-controls
     """,
     "qpu-vs-annealing": "barriers-digits n-lv-digits-by-epoch by-width-digits basin-ratios-digits basin-hits verdict",
+    "training": "likelihood-by-epoch likelihood-by-time likelihood-calibration",
     "spin-glass": "tts99-glass-by-size tts99-glass-by-sweeps",
 }
 
@@ -41,7 +44,8 @@ FIGURES = {
 @pytest.mark.slow
 def test_a_ready_suite_runs_whole_at_a_small_size(name):
     done = cli("run", SUITES / f"{name}.toml", *(word for change in SMALL[name].split() for word in ("--set", change)))
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert [line for line in done.stderr.splitlines() if not re.match("In training, |.* left$", line)] == []
     assert "(simulated)" in done.stdout
     files = " ".join(path.name for path in Path("results", name, "figures").glob("*.pdf"))
     assert [figure for figure in FIGURES[name].split() if figure not in files] == []

@@ -64,7 +64,7 @@ class File(RbmProblem):
         )
         if len(tests) > self.tests:  # a file may be sorted by class
             tests = tests[np.sort(np.random.default_rng(0).permutation(len(tests))[: self.tests])]
-        yield from self.put_to_task(model, labels, shape, classes, tests)
+        yield from self.put_to_task(model, labels, shape, classes, tests, {"test_patterns": held_out})
 
     def _landscapes(self, path: Path, labels: dict[str, Any], context: harness.Context) -> Iterator[Landscape]:
         with reading(path) as data:

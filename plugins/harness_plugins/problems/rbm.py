@@ -1,4 +1,4 @@
-"""`rbm`: a restricted Boltzmann machine trained by contrastive divergence."""
+"""`rbm`: a restricted Boltzmann machine trained by contrastive divergence, or on any sampler."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -7,35 +7,25 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 import harness
-from harness import Context, InputError, Landscape, Model, Record, Task, digest, kernels, limits
+from harness import Context, InputError, Landscape, Model, Record, Task, digest, limits
 from harness_plugins.problems.tasks import RbmProblem
+from harness_plugins.problems.training import BySampler, Course
 from harness_plugins.readers import digits
 from harness_plugins.readers.patterns import PatternFile, read_labels
 
 _Epoch = Annotated[int, Field(ge=0, le=limits.SWEEPS)]
 _Side = Annotated[int, Field(ge=1, le=1024)]
-_PARAMETERS = ("weights", "visible_bias", "hidden_bias")
 _DIGITS_TRAINED, _DIGITS_TESTED = 1000, 300
 
 
-def _initial(shape: tuple[int, int], seed: int) -> Record:
-    weights = np.random.default_rng(seed).normal(0, 0.01, shape)
-    return dict(zip(_PARAMETERS, (weights.astype(np.float32), *map(np.zeros, shape)), strict=True))
-
-
-def _train(start: Record, patterns: harness.Array, recipe: dict[str, Any], seed: int, epochs: range) -> Record:
-    before = start["weights"], start["visible_bias"], start["hidden_bias"]
-    after = kernels.train(before, harness.pack(patterns), kernels.Recipe(**recipe), seed, epochs)
-    return dict(zip(_PARAMETERS, after, strict=True))
-
-
 class Rbm(RbmProblem):
-    """An RBM trained by CD-k on handwritten digits or your own patterns; one landscape for each epoch."""
+    """An RBM trained on handwritten digits or your own patterns; one landscape for each epoch."""
 
     name = "rbm"
     version = "2"
     thread_safe = True
     pooled = ("image", "class", "seed")
+    references = ("negative",)
     example = {"epochs": [1, 2]}
 
     epochs: _Epoch | Annotated[list[_Epoch], Field(min_length=1)] = 1400
@@ -50,6 +40,8 @@ class Rbm(RbmProblem):
     """Digits are scaled to this: 8 (the default), 12, or [8, 7], which drops the first column of 8×8."""
     classes: PositiveInt | Annotated[list[int], Field(min_length=1)] | None = None
     """The classes to use, or a count of the first ones. Each adds a one-hot label unit."""
+    label_units: bool = True
+    """False leaves those units out."""
     patterns: PositiveInt | None = None
     """Training patterns; by default 1,000 digits, or all of your own that are not held out."""
     tests: int | None = Field(None, ge=0)
@@ -62,8 +54,12 @@ class Rbm(RbmProblem):
     """Instead: a file with each pattern's class, such as MNIST's."""
     skip_columns: list[int | str] = []
     """Columns of your own data to leave out."""
+    negative: str = "cd"
+    """The negative phase: `cd`, `pcd` (persistent chains), or the name of a sampler of the suite."""
+    calibrate: bool = True
+    """Divide the model that this sampler is given by a running estimate of its β."""
     cd_steps: int = Field(5, ge=1, le=100_000)
-    """The k of CD-k."""
+    """The Gibbs steps of `cd` and `pcd`."""
     rate: float = Field(0.05, gt=0, le=100)
     """The learning rate."""
     batch: int = Field(20, ge=1, le=limits.VARIABLES)
@@ -81,6 +77,12 @@ class Rbm(RbmProblem):
         if files is not None and len(files) != 1:
             raise ValueError(f"{len(files)} files match; name one")
         return files
+
+    def referenced(self) -> list[str]:
+        return [] if self.negative.lower() in ("cd", "pcd") else ["negative"]
+
+    def metrics(self) -> list[str]:
+        return ["likelihood"] if self.referenced() else []
 
     def _load(self, seed: int) -> Record:
         """The patterns in a seeded order; `labels` index `classes`."""
@@ -131,26 +133,29 @@ class Rbm(RbmProblem):
             raise InputError(f"patterns and tests come to {max(1, trained) + tested:,}, but the data hold {total:,}")
         if self.task in ("classify", "reconstruct") and not tested:
             raise InputError(f"task = '{self.task}' needs patterns that are held out: set tests")
-        if self.task in ("classify", "generate") and not data["classes"]:
-            raise InputError(f"task = '{self.task}' needs labels: set label_column or label_file")
+        if self.task in ("classify", "generate") and not (data["classes"] and self.label_units):
+            raise InputError(f"task = '{self.task}' needs labels: set label_column or label_file, and keep label_units")
         return slice(trained), slice(total - 1, total - 1 - tested, -1)
 
-    def _checkpoints(self, patterns: harness.Array, context: Context) -> Iterator[tuple[int, Record]]:
+    def _checkpoints(self, patterns: harness.Array, context: Context) -> Iterator[tuple[int, Model, dict[str, Any]]]:
+        """Each epoch, with its model and facts."""
         shape = patterns.shape[1], self.hidden or patterns.shape[1]
         limits.check_model(sum(shape), shape[0] * shape[1])
         recipe = {"k": self.cd_steps, "batch": self.batch, "rate": self.rate, "decay": self.decay, "clip": self.clip}
+        if self.referenced():
+            recipe["k"] = 5  # it plays no part; at the default's seed, both start from the same weights
         recipe["low"] = -1.0 if self.units == "spin" else 0.0
         # Paid reads find their pinned checkpoint by this key, so it must stay as it is.
         seed = context.seed("training", patterns, shape, recipe, self.seed)
         epochs = sorted({self.epochs} if isinstance(self.epochs, int) else set(self.epochs))
-        context.progress("Epochs", more=epochs[-1])
-        done, state = 0, _initial(shape, seed)
-        for epoch in epochs:
-            arguments = state, patterns, recipe, seed, range(done, epoch)
-            state = context.run(Task(digest("checkpoint", seed, epoch), _train, arguments))
-            context.progress("Epochs", done=epoch - done)
-            done = epoch
-            yield epoch, state
+        course = Course(harness.pack(patterns), shape, recipe, seed)
+        trainer = BySampler(course, context.stream("negative"), self.calibrate, context) if self.referenced() else None
+        persistent = self.negative.lower() == "pcd"
+        states = trainer.checkpoints(epochs) if trainer else course.by_chains(epochs, persistent, context)
+        for epoch, state in zip(epochs, states, strict=True):
+            facts = trainer.facts(state) if trainer else {"training": {}}
+            facts["training"] |= {"negative": self.negative, "seconds": state.get("seconds")}
+            yield epoch, course.model(state, patterns=patterns), facts
 
     def landscapes(self, context: Context) -> Iterator[Landscape]:
         seed = context.seed("patterns", self.seed)
@@ -161,12 +166,11 @@ class Rbm(RbmProblem):
         if data["note"]:
             context.note(data["note"])
         trained, tested = self._split(data)
-        one_hot = data["labels"][:, None] == np.arange(len(data["classes"]))
+        classes = data["classes"] if self.label_units else []
+        one_hot = data["labels"][:, None] == np.arange(len(classes))
         units = np.hstack([data["pixels"].reshape(len(one_hot), -1), one_hot])
-        patterns = units[trained].astype(np.uint8)
-        for epoch, state in self._checkpoints(patterns, context):
-            weights, visible, hidden = (state[name].astype(np.float64) for name in _PARAMETERS)
-            model = Model.from_rbm(weights, visible, hidden, "SPIN" if self.units == "spin" else "BINARY", patterns)
+        for epoch, model, facts in self._checkpoints(units[trained].astype(np.uint8), context):
+            facts["test_patterns"] = units[tested]
             yield from self.put_to_task(
-                model, {"epoch": epoch}, data["pixels"].shape[1:], data["classes"], units[tested]
+                model, {"epoch": epoch}, data["pixels"].shape[1:], classes, units[tested], facts
             )

@@ -19,12 +19,18 @@ class RbmProblem(harness.Problem):
     """The share of pixels, from the top, that `reconstruct` clamps."""
 
     def put_to_task(
-        self, model: Model, labels: Mapping[str, Any], shape: Sequence[int], classes: list[int], tests: Array
+        self,
+        model: Model,
+        labels: Mapping[str, Any],
+        shape: Sequence[int],
+        classes: list[int],
+        tests: Array,
+        facts: dict[str, Any],
     ) -> Iterator[Landscape]:
         """`tests` are rows of visible units: the pixels, then a one-hot unit for each class."""
         pixels = tests.shape[1] - len(classes)
         images, truth = tests[:, :pixels], tests[:, pixels:].argmax(axis=1) if classes else None
-        facts: dict[str, Any] = {"task": self.task, "shape": shape, "classes": classes}
+        facts = facts | {"task": self.task, "shape": shape, "classes": classes}
         if truth is not None and len(truth):
             facts["test_error"] = free_energy_error(*model.rbm_arrays(), model.low, images, truth)
         base = Landscape(model, labels, facts=facts)

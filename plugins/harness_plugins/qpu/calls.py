@@ -68,7 +68,7 @@ def plan_calls(
     if order.previous:  # a job stays on the scale that it began with
         default_scale, scale = order.previous.resolved["default_scale"], order.previous.resolved["scale"]
     else:
-        default_scale = programming.default_scale(layout, device, gauges)
+        default_scale = programming.default_scale(keys, layout, device, gauges)
         scale = keys.scale or default_scale
     program = programming.checked_program(layout, device, gauges, scale)
     defaults = {key: device.properties.get(f"default_{key}", one) for key, one in matching.FORMAT_1_DEFAULTS.items()}

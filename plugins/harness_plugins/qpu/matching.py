@@ -33,6 +33,7 @@ def as_sent(keys: QpuSampler, defaults: dict[str, float], landscape_clamped: boo
         "chain_strength": float(keys.chain_strength) if chained else None,
         "clamp": keys.clamp if landscape_clamped else None,
         "gauges": keys.gauges,
+        **({"least_scale": keys.least_scale} if keys.least_scale else {}),
     }
 
 

@@ -49,8 +49,13 @@ def lay_out(keys: QpuSampler, landscape: Landscape, embedding: Record) -> Layout
     return Layout(landscape, embedding, keys.clamp == "eliminate", keys.chain_strength)
 
 
-def default_scale(layout: Layout, device: Device, gauges: Sequence[Array]) -> float:
-    return max(layout.smallest_scale(device, gauges) * _HEADROOM, layout.scale_for_chains) or 1.0
+def default_scale(keys: QpuSampler, layout: Layout, device: Device, gauges: Sequence[Array]) -> float:
+    return max(layout.smallest_scale(device, gauges) * _HEADROOM, layout.scale_for_chains, keys.least_scale or 0) or 1.0
+
+
+def shrinking(keys: QpuSampler, scale: float) -> dict[str, float]:
+    """For `info`: by how much more than was asked the model had to be divided."""
+    return {"shrunk": scale / keys.least_scale} if keys.least_scale else {}
 
 
 def checked_program(layout: Layout, device: Device, gauges: Sequence[Array], scale: float) -> Program:

@@ -62,6 +62,8 @@ class QpuSampler(harness.ChainedSampler):
     """How long minorminer may search."""
     scale: float | None = Field(None, gt=0)
     """Divides the Ising coefficients. By default the smallest within the solver's ranges and Ocean's chain rule."""
+    least_scale: float | None = Field(None, gt=0)
+    """Instead of `scale`: this, or more where the default is more. In training it is `scale`, or 1."""
     chain_strength: float = Field(1.0, gt=0)
     """Chains are coupled at minus this, in the solver's units. The scale does not touch it."""
     chain_break: Literal["majority", "discard"] = "majority"
@@ -95,6 +97,8 @@ class QpuSampler(harness.ChainedSampler):
     def _consistent(self) -> Self:
         if self.gauges > self.reads and not (self.after and "reads" not in self.model_fields_set):
             raise ValueError("gauges: there cannot be more gauges than reads")
+        if self.scale and self.least_scale:
+            raise ValueError("least_scale: set it or scale, not both")
         if self.anneal_schedule is not None and self.anneal_time is not None:
             raise ValueError("anneal_schedule: set it or anneal_time, not both")
         if self.anneal_schedule is not None and not _is_schedule(self.points() or []):
@@ -111,6 +115,9 @@ class QpuSampler(harness.ChainedSampler):
         """The anneal as the solver makes it, with times rounded to 0.01 µs; None for its default."""
         points = [(0.0, 0.0), (self.anneal_time, 1.0)] if self.anneal_time else self.anneal_schedule
         return None if points is None else [(round(time, 2), s) for time, s in points]
+
+    def for_training(self) -> Self:
+        return self.model_copy(update={"scale": None, "least_scale": self.least_scale or self.scale or 1.0})
 
     def needs_starts(self) -> bool:
         return bool(self.anneal_schedule and self.anneal_schedule[0][1] == 1)

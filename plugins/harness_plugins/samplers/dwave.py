@@ -10,7 +10,7 @@ import numpy as np
 
 import harness
 from harness import Answer, Call, Context, ForgottenError, HarnessError, InputError, Landscape, Order, Reads
-from harness_plugins.qpu import matching
+from harness_plugins.qpu import matching, programming
 from harness_plugins.qpu.calls import parameters, plan_calls
 from harness_plugins.qpu.choice import Choice, choose_qpu
 from harness_plugins.qpu.program import Program
@@ -124,6 +124,7 @@ class DWave(QpuSampler, harness.PaidSampler):
         reads = program.unembed(landscape, up, data["counts"].astype(np.int64), self.chain_break == "discard")
         provenance = {name: data[name] for name in ("solver", "graph_id", "problem_id", "timing")}
         chosen = {name: call.resolved[name] for name in _SHOWN if call.resolved.get(name) is not None}
+        chosen |= programming.shrinking(self, call.resolved["scale"])
         return dataclasses.replace(reads, info=chosen | program.facts() | provenance)
 
     def close(self) -> None:

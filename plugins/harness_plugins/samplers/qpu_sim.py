@@ -113,7 +113,7 @@ class SimulatedQpu(QpuSampler):
         """With its gauges and its scale."""
         layout = programming.lay_out(self, landscape, embedding)
         gauges = programming.gauges_of(self, len(layout.qubits), seed)
-        scale = self.scale or programming.default_scale(layout, self.device, gauges)
+        scale = self.scale or programming.default_scale(self, layout, self.device, gauges)
         return programming.checked_program(layout, self.device, gauges, scale), gauges, scale
 
     def prepare(self, landscape: Landscape, context: Context) -> Record:
@@ -166,6 +166,7 @@ class SimulatedQpu(QpuSampler):
         facts = {
             "solver": self.device.name,
             "scale": scale,
+            **programming.shrinking(self, scale),
             "embedding": embedding["method"],
             "sweeps": len(self.fields()[0]),
         }
