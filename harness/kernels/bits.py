@@ -5,9 +5,10 @@ import numpy as np
 from harness.base.arrays import Array, frozen
 from harness.kernels.jit import inlined, kernel
 from harness.kernels.random import mix
-from harness.kernels.vector import at, lowest_bit
+from harness.kernels.vector import at, lowest_bit, prefetch
 
 _ONE = np.uint64(1)
+_AHEAD = 16  # rows whose slots are on their way from memory
 
 
 @inlined
@@ -110,8 +111,11 @@ def locate(slots: Array, rows: Array, state: Array) -> int:
 
 @kernel
 def _number_rows(states: Array, slots: Array, first: Array, inverse: Array) -> int:
-    found = 0
+    found, mask = 0, len(slots) - 1
     for row in range(len(states)):
+        if len(slots) > 1 << 18 and row + 2 * _AHEAD < len(states):
+            prefetch(slots, state_hash(states[row + 2 * _AHEAD]) & mask)
+            prefetch(states, max(0, at(slots, state_hash(states[row + _AHEAD]) & mask)) * states.shape[1])
         slot = locate(slots, states, states[row])
         if slots[slot] < 0:
             slots[slot] = row

@@ -137,6 +137,15 @@ def at(context: Any, builder: Any, signature: Any, array: Any, offset: Any) -> A
     return builder.load(_address(context, builder, signature, array, offset))
 
 
+@_primitive(lambda array, offset: types.void)
+def prefetch(context: Any, builder: Any, signature: Any, array: Any, offset: Any) -> Any:
+    """Start bringing an element into the cache."""
+    address = builder.bitcast(_address(context, builder, signature, array, offset), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+
 @_primitive(lambda array, offset: _Vector(array.dtype))
 def load(context: Any, builder: Any, signature: Any, array: Any, offset: Any) -> Any:
     """The 16 elements from `offset`."""

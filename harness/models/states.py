@@ -25,20 +25,26 @@ def _fold(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     first, inverse = kernels.unique_rows(states)
     if len(first) == len(states):
         return states, counts
-    sums = [np.bincount(inverse, column, len(first)) for column in counts.T]
-    return np.take(states, first, axis=0), np.column_stack(sums).astype(np.int64)
+    is_repeat = np.ones(len(states), bool)
+    is_repeat[first] = False
+    repeats, sums = np.flatnonzero(is_repeat), np.take(counts, first, axis=0).astype(np.int64, copy=False)
+    for column in range(counts.shape[1]):
+        np.add.at(sums[:, column], inverse[repeats], counts[repeats, column])
+    return np.take(states, first, axis=0), sums
 
 
 def tally(parts: Iterable[tuple[Array, Array]], width: int, columns: int) -> tuple[Array, Array]:
     """Add up the columns of counts of equal states, in memory that follows the distinct ones."""
     pending: list[tuple[Array, Array]] = []
-    rows = folded = 0
+    rows, room = 0, _FOLD_ROWS
     for part in parts:
         pending.append(part)
         rows += len(part[0])
-        if rows > 2 * folded + _FOLD_ROWS:
+        if rows > room:
             pending = [_fold(pending)]
-            rows = folded = len(pending[0][0])
+            growth = 16 if len(pending[0][0]) > 0.9 * rows else 2  # folding again soon would save little
+            rows = len(pending[0][0])
+            room = growth * rows + _FOLD_ROWS
     return _fold(pending or [(np.empty((0, width), np.uint64), np.empty((0, columns), np.int64))])
 
 

@@ -1,5 +1,7 @@
 """One valley's barrier, and Koshka and Novotny's quantities from simulated warming."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
