@@ -35,7 +35,7 @@ from benchmarks.workloads import (
 from harness import kernels
 from harness.engine.scratch import scratch
 from harness_plugins import AnnealingSampler, GibbsSampler
-from harness_plugins.metrics import ground_state, reach
+from harness_plugins.metrics import ground, reach
 
 RNG = np.random.default_rng(0)
 NEAL = SimulatedAnnealingSampler()
@@ -105,7 +105,7 @@ def best_known(name):
                 batch *= 4
                 continue
             hits, reads, seconds = hits + (levels <= best).sum(), reads + batch, seconds + spent
-        return ground_state.time_to_solution(seconds / reads, hits / reads), sweeps, hits
+        return float(ground.times_to_solution(seconds / reads, hits / reads)), sweeps, hits
 
     for sampler, allowed in (AnnealingSampler(), 2), (NEAL, 10):
         pilots = [measure(sampler, sweeps, 30, allowed) for sweeps in (30, 100, 300, 1000, 3000, 10_000)]

@@ -4,6 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import harness
 from harness.api.registry import Registry
 from harness.suite.loading import load_suite
 from helpers import GLASS, cli
@@ -26,6 +27,11 @@ def test_the_plugin_tutorials(run):
     assert cli("report", results.folder, "--file", "top.py").returncode == 0
     assert list((results.folder / "figures").glob("top-valley*.png"))
     assert cli("check-plugin", "coins", "--file", "coins.py").returncode == 0
+    Path("scaling.toml").write_text(blocks("docs/plugins.md", "toml")[0])
+    assert cli("run", "scaling.toml").returncode == 0
+    assert Path("results/scaling/figures/tts-by-size-spin-glass-0.pdf").exists()
+    slopes = harness.load("results/scaling").table("scaling").set_index("sampler_table").slope
+    assert 0.2 < slopes["coins"] < 0.4
 
 
 def test_the_example_suites():

@@ -86,8 +86,8 @@ class Metric(Plugin):
     ...         return [harness.Row("lowest", job, energy=job.reads.energies.min()) for job in jobs]
     """
 
-    scope: ClassVar[Literal["job", "landscape", "problem"]] = "job"
-    """Which jobs one call of `measure` sees."""
+    scope: ClassVar[Literal["job", "landscape", "problem", "section"]] = "job"
+    """Which jobs one call of `measure` sees. A problem is one cell of a grid, and a section has all its cells."""
     example_samplers: ClassVar[dict[str, Any]] = {}
     """Samplers that it needs, which `harness check-plugin` adds beside its own `coin`."""
 

@@ -88,9 +88,13 @@ def measure(plan: Plan, service: ReadsService) -> list[tuple[str, Batch]]:
         return batches(rows)
 
     stages = [[(("job", "landscape"), list(group)) for _, group in itertools.groupby(jobs, lambda job: job.landscape)]]
-    if any(cell.plugin.scope == "problem" for cell in plan.measured):
-        by_problem = itertools.groupby(jobs, lambda job: plan.problems[job.landscape])
-        stages.append([(("problem", ""), list(group)) for _, group in by_problem])
+    wider: dict[str, Callable[[Job], object]] = {
+        "problem": lambda job: plan.problems[job.landscape],
+        "section": lambda job: job.problem_label.section,
+    }
+    for scope, key in wider.items():
+        if any(cell.plugin.scope == scope for cell in plan.measured):
+            stages.append([((scope, ""), list(group)) for _, group in itertools.groupby(jobs, key)])
     sites = list(itertools.starmap(Site, plan.labels.items()))
     surveys = [
         (cell, site)

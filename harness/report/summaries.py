@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from harness.results.manifest import Summary
 
@@ -14,6 +14,17 @@ if TYPE_CHECKING:
     from harness.results.results import Results
 
 SHOWN_ROWS = 24
+
+
+class Finding(str):
+    """A sentence that links to the first figure whose name starts with `figure`."""
+
+    figure: str
+
+    def __new__(cls, text: str, figure: str = "") -> Self:
+        finding = super().__new__(cls, text)
+        finding.figure = figure
+        return finding
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -11,6 +11,7 @@ from harness_plugins.metrics.images import Images
 from harness_plugins.metrics.likelihood import Likelihood
 from harness_plugins.metrics.misses import Misses
 from harness_plugins.metrics.reach import Reach
+from harness_plugins.metrics.tts import TimeToTarget
 from harness_plugins.metrics.valleys import ValleyCounts
 from harness_plugins.metrics.verdict import Verdict
 from harness_plugins.problems.file import File
@@ -41,6 +42,8 @@ def harness_samplers() -> list[type[harness.Sampler]]:
 def harness_metrics() -> list[type[harness.Metric]]:
     return [
         Verdict,
+        TimeToTarget,
+        Likelihood,
         ValleyCounts,
         Misses,
         Reach,
@@ -49,7 +52,6 @@ def harness_metrics() -> list[type[harness.Metric]]:
         Fairness,
         Basins,
         Boltzmann,
-        Likelihood,
         Classification,
         Images,
     ]

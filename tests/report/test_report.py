@@ -25,7 +25,8 @@ SMALL = {
     """,
     "training": "problems.*.epochs=[1,2,3] problems.*.grid.seed=[0,1] problems.*.hidden=4 problems.*.patterns=200",
     "spin-glass": """
-        problems.glass.grid.size=[2,3,4] problems.glass.instances=2 samplers.*.reads=20 samplers.qpu.simulation.size=6
+        problems.glass.grid.size=[2,3,4] problems.wishart.grid.size=[6,9] problems.*.instances=2
+        samplers.*.reads=20 samplers.qpu.simulation.size=6
     """,
 }
 FIGURES = {
@@ -36,7 +37,7 @@ FIGURES = {
     """,
     "qpu-vs-annealing": "barriers-digits n-lv-digits-by-epoch by-width-digits basin-ratios-digits basin-hits verdict",
     "training": "likelihood-by-epoch likelihood-by-time likelihood-calibration",
-    "spin-glass": "tts99-glass-by-size tts99-glass-by-sweeps",
+    "spin-glass": "tts-by-size-glass-0 tts-by-length-wishart-0 progress-glass",
 }
 
 

@@ -27,3 +27,12 @@ def ordered_pairs(jobs: Sequence[harness.Job]) -> list[tuple[harness.Job, harnes
 def independent(first: harness.Job, second: harness.Job) -> bool:
     """Whether all their reads are, as any test of chance assumes."""
     return not (first.depends_on(second) or first.clustered or second.clustered)
+
+
+def note_unlike_machines(jobs: Sequence[harness.Job], context: harness.Context) -> None:
+    machines = {machine for job in jobs for machine in (job.stats["machine"] or "").split("; ") if machine}
+    if len(machines) > 1:
+        context.note(
+            f"Times come from unlike machines ({'; '.join(sorted(machines))}); jobs.csv says which. "
+            "To compare them, run the suite into a new results folder."
+        )

@@ -10,7 +10,7 @@ import numpy as np
 import harness
 from harness import Array, Context, Job, Landscape, Results, Row, States, kernels, report
 from harness_plugins import exact
-from harness_plugins.metrics.ground_state import lowest
+from harness_plugins.metrics.ground import lowest
 from harness_plugins.metrics.null import DEALS
 
 _MOST_EXACT = 4096  # ground states; a larger plateau is not among the known valleys

@@ -29,10 +29,12 @@ class SpinGlass(harness.Problem):
     """Of a lattice."""
     periodic: bool = True
     """Whether a lattice wraps around."""
-    couplings: Literal["pm1", "gaussian", "planted"] = "pm1"
-    """±1, standard normal, or frustrated loops around a hidden ground state, whose energy is then given."""
+    couplings: Literal["pm1", "gaussian", "planted", "wishart"] = "pm1"
+    """±1, standard normal, or with a hidden ground state: by frustrated loops or, on a complete graph, Wishart's."""
     loops: float = Field(0.3, gt=0, le=100)
     """Loops for each spin of a planted model."""
+    alpha: float = Field(0.75, gt=0, le=100)
+    """Constraints for each spin of a Wishart model. Above 1 it is easy, and it gets much harder below."""
     instances: int = Field(1, ge=1, le=limits.JOBS)
     """How many models to draw."""
 
@@ -53,6 +55,8 @@ class SpinGlass(harness.Problem):
         spins, couplings = self._shape()
         if spins < 2:
             raise ValueError("size: this graph needs a size of at least 2")
+        if self.couplings == "wishart" and self.graph != "complete":
+            raise ValueError("couplings: 'wishart' needs graph = 'complete'")
         limits.check_model(spins, couplings)
         if self.graph not in ("lattice", "complete") or self.couplings == "planted":
             limits.check_memory(_GRAPH_BYTES * couplings, f"building a graph of {couplings:,} couplings")
@@ -74,9 +78,20 @@ class SpinGlass(harness.Problem):
 
         return np.array(sorted(map(sorted, getattr(dwave.graphs, f"{self.graph}_graph")(self.size).edges)))
 
+    def _wishart(self, rng: np.random.Generator) -> Record:
+        """Hamze et al., Phys. Rev. E 101, 052102: E is a sum of squares, all of which the hidden state makes zero."""
+        size, (rows, cols) = self.size, self._edges().T
+        signs, vectors = rng.choice([-1, 1], size), rng.normal(size=(size, max(1, round(self.alpha * size))))
+        vectors -= vectors.mean(axis=0)
+        plain = (vectors @ vectors.T)[rows, cols] / (size - 1)
+        model = Model.from_arrays("SPIN", np.zeros(size), (rows, cols, plain * signs[rows] * signs[cols]))
+        return model.to_record() | {"ground_energy": float(plain.sum())}
+
     def _generate(self, seed: int) -> Record:
         import dimod
 
+        if self.couplings == "wishart":
+            return self._wishart(np.random.default_rng(seed))
         edges, rng = self._edges(), np.random.default_rng(seed)
         spins = np.unique(edges)
         if self.couplings != "planted":

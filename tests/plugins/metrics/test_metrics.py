@@ -14,7 +14,7 @@ from scipy import special, stats
 import harness
 import naive
 from harness import InputError, Model
-from harness_plugins.metrics.ground_state import time_to_solution
+from harness_plugins.metrics.ground import times_to_solution
 from harness_plugins.metrics.intervals import bounds_over_calls, wilson
 from harness_plugins.metrics.null import controls
 from harness_plugins.metrics.valleys import rarefaction
@@ -90,7 +90,7 @@ def test_small_formulas():
         assert wilson(successes, 50) == pytest.approx(
             tuple(stats.binomtest(successes, 50).proportion_ci(method="wilson"))
         )
-    assert [time_to_solution(2, p) for p in (0, 0.9, 0.999, 1)] == [math.inf, pytest.approx(4), 2, 2]
+    assert [times_to_solution(2, p) for p in (0, 0.9, 0.999, 1)] == [math.inf, pytest.approx(4), 2, 2]
 
 
 @pytest.mark.parametrize(

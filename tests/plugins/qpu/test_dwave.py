@@ -150,7 +150,9 @@ def test_free_changes_need_no_token_and_no_network(server, buy, monkeypatch):
     monkeypatch.delenv("DWAVE_API_TOKEN")
     for entries in Registry().entries.values():
         monkeypatch.setattr(entries[0].cls, "version", "raised")
-    monkeypatch.setattr("harness_plugins.problems.training.Course._by_chains", None)  # a checkpoint made again would differ
+    monkeypatch.setattr(
+        "harness_plugins.problems.training.Course._by_chains", None
+    )  # a checkpoint made again would differ
     qpu = {"reads": 50, "chain_strength": 0.3, "scale": 0.1, "gauges": 0, "simulation": {"size": 3}}
     qpu["grid"] = {"chain_break": ["majority", "discard"]}
     again = buy(qpu, {"renamed": problems["digits"] | {"descent": "steepest"}}, name="other", qpu_budget=0)
