@@ -177,7 +177,7 @@ def sweep_many(
     elif len(reads) <= LANES or not wide or (tiled and not HAS_AVX512):  # a tile must fit the registers
         vectors = 1
     else:
-        vectors = 2 if crowded and not tiled else 4
+        vectors = 4 if tiled or (HAS_AVX512 and not crowded) else 2
     out = np.empty((len(reads), words(graph.size)), np.uint64)
     spins = aligned((graph.size, vectors * LANES), graph.linear.dtype)
     bits, rng = aligned((graph.size * packed, LANES), np.uint32), aligned((vectors * STATE,), np.uint32)
