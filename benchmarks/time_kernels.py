@@ -10,6 +10,7 @@ from harness import kernels
 from harness_plugins.chains import Chains
 from harness_plugins.metrics import reach
 from harness_plugins.metrics.likelihood import ais
+from harness_plugins.metrics.tree.merges import merges
 from harness_plugins.schedule import default_beta_range, spaced
 
 
@@ -153,6 +154,14 @@ class Flooding(_Benchmark):
     def prepare(self, name):
         landscape, minima = valleys_of(model(name), 20)
         return lambda: [kernels.barrier(landscape.descender, minimum, 1000) for minimum in minima]
+
+
+class Tree(Flooding):
+    params = (["RBM 74×74", "Gaussian lattice"],)
+
+    def prepare(self, name):
+        landscape, minima = valleys_of(model(name), 30)
+        return lambda: merges(landscape, minima[np.argsort(landscape.free.energies(minima))], 10_000, 1)
 
 
 class Warming(Flooding):

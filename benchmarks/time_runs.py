@@ -41,6 +41,13 @@ class SampledTraining(_Benchmark):
         return runner(problems={"rbm": {"negative": "gibbs", "epochs": 5, "hidden": 12}}, samplers=samplers)
 
 
+class TimeToTarget(_Benchmark):
+    def prepare(self):
+        samplers = {"sa": {"reads": 100, "grid": {"sweeps": [1, 3, 10]}}}
+        problems = {"glass": GLASS | {"instances": 30, "size": 30}}
+        return runner(problems=problems, samplers=samplers, metrics={"tts": {}})
+
+
 class Jobs(_Benchmark):
     params = ([10, 1000],)
     param_names = ("jobs",)

@@ -36,6 +36,13 @@ class MissingDataError(Exception):
     pass
 
 
+def built(problem):
+    with tempfile.TemporaryDirectory() as folder:
+        suite = {"problems": {"one": problem}, "samplers": {"uniform": {"reads": 1}}}
+        results = harness.run(suite, folder, report=False)
+        return [results.landscape(label).model for label in results.manifest["landscapes"]]
+
+
 @functools.cache
 def model(name):
     if name in PUBLIC:
@@ -45,10 +52,7 @@ def model(name):
         problem = {"plugin": "file", "path": str(path), "format": PUBLIC[name][1]}
     else:
         problem = PROBLEMS[name]
-    with tempfile.TemporaryDirectory() as folder:
-        suite = {"problems": {"one": problem}, "samplers": {"uniform": {"reads": 1}}}
-        results = harness.run(suite, folder, report=False)
-        return results.landscape(next(iter(results.manifest["landscapes"]))).model
+    return built(problem)[0]
 
 
 def layers(rbm):

@@ -100,11 +100,11 @@ def rows_of(sampleset):
 
 
 def assert_same_tables(one, two):
+    """Timings aside, and the tables that rest on them."""
     assert one.tables == two.tables
-    for name in one.tables:
-        left, right = (
-            results.table(name).drop(columns=["seconds", "tts99"], errors="ignore") for results in (one, two)
-        )
+    times = ["seconds", "seconds_per_read", "tts99", "tts99_low", "tts99_high", "ttd99"]
+    for name in set(one.tables) - {"tts_best", "scaling", "progress"}:
+        left, right = (results.table(name).drop(columns=times, errors="ignore") for results in (one, two))
         pd.testing.assert_frame_equal(left, right, check_exact=True, obj=name)
 
 

@@ -138,3 +138,22 @@ class Terrain:
                 seen.add(there)
                 heapq.heappush(heap, (self.energy(there), there))
         return np.inf
+
+
+def merges(energies, minima, mirrored=False):
+    """For each of the minima after the first: the least energy at which it is connected to an earlier one, and the
+    earliest such. States are numbers whose bits are the variables."""
+    size, levels, parents = len(energies).bit_length() - 1, [], []
+    for index, start in enumerate(minima[1:], 1):
+        highest, queue = {}, [(energies[start], start)]
+        while queue:
+            level, state = heapq.heappop(queue)
+            if state not in highest:
+                highest[state] = level
+                others = [state ^ 1 << i for i in range(size)] + ([state ^ (2**size - 1)] if mirrored else [])
+                for other in set(others) - highest.keys():
+                    heapq.heappush(queue, (max(level, energies[other]), other))
+        passes = np.array([highest[earlier] for earlier in minima[:index]])
+        levels.append(passes.min())
+        parents.append(int((passes <= passes.min() + 1e-9).argmax()))
+    return levels, parents

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import textwrap
 import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
     from harness.results.results import Results
 
 _SHOWN_FAILURES = 10
-_PIPED_WIDTH = 160
+_SHOWN_FINDINGS, _SHOWN_ROWS = 6, 12
+_WIDTH, _PIPED_WIDTH = 80, 160
 
 
 def console(stderr: bool = False) -> Console:
@@ -35,14 +38,16 @@ def say(text: str, style: str = "", stderr: bool = False) -> None:
     console(stderr).print(text, style=style, soft_wrap=True)
 
 
-def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 99) -> None:
+def print_table(
+    title: str, columns: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 99, width: int | None = None
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(columns):
         table.add_column(name, justify="left" if index < labels else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    say(f"\n{title}", "bold")
-    console().print(table)
+    say("\n" + textwrap.fill(title, width or _PIPED_WIDTH), "bold")
+    console().print(table, width=width)
 
 
 class Bars:
@@ -72,8 +77,14 @@ class Bars:
 
     def print_results(self, results: Results) -> None:
         self.__exit__()
-        for summary in results.summaries():
-            _print_summary(summary)
+        findings, summaries = results.findings(), results.summaries()
+        width = min(console().width, _WIDTH)
+        for finding in findings[:_SHOWN_FINDINGS]:
+            say("\n" + textwrap.fill(finding, width, break_on_hyphens=False))
+        if len(findings) > _SHOWN_FINDINGS:
+            say(f"\n… and {len(findings) - _SHOWN_FINDINGS:,} more findings in the report", "dim")
+        if summaries:
+            _print_summary(min(summaries, key=lambda summary: _width(summary) > width), width)
 
     @hookimpl
     def harness_progress(self, stage: str, done: int, total: int) -> None:
@@ -91,21 +102,25 @@ class Bars:
 
     @hookimpl
     def harness_note(self, text: str) -> None:
-        self._progress.console.print(text, style="yellow", soft_wrap=True)
+        self._progress.console.print(text, style="yellow", soft_wrap=not self._progress.console.is_terminal)
 
 
-def _print_summary(summary: Summary) -> None:
-    # A problem is named once, above its samplers, which leaves the width to the numbers.
-    rows, problem = [], None
-    for first, second, *rest in summary.rows:
-        if first != problem:
-            rows.append([problem := first])
-        rows.append([f"  {second}", *rest])
-    print_table(summary.title, ["", *summary.columns[2:]], rows, summary.labels - 1)
-    if summary.omitted:
-        say(f"… and {summary.omitted:,} more rows in the tables", "dim")
-    if summary.footnote:
-        say(summary.footnote, "dim")
+def _width(summary: Summary) -> int:
+    return sum(max(map(len, column)) + 2 for column in list(zip(summary.columns, *summary.rows, strict=False))[1:])
+
+
+def _print_summary(summary: Summary, width: int) -> None:
+    """Its last few problems. Each is named once, above its samplers, which leaves the width to the numbers."""
+    groups = [list(rows) for _, rows in itertools.groupby(summary.rows, lambda row: row[0])]
+    while len(groups) > 1 and sum(map(len, groups)) > _SHOWN_ROWS:
+        del groups[0]
+    rows, omitted = [], summary.omitted + len(summary.rows)
+    for group in groups:
+        rows += [[group[0][0]], *([f"  {second}", *rest] for _, second, *rest in group[:_SHOWN_ROWS])]
+        omitted -= len(group[:_SHOWN_ROWS])
+    print_table(summary.title, ["", *summary.columns[2:]], rows, summary.labels - 1, width)
+    if more := summary.footnote + (f" {omitted:,} more rows are in the tables." if omitted else ""):
+        say(textwrap.fill(more.strip(), width), "dim")
 
 
 def print_failures(failures: Sequence[Failure]) -> None:

@@ -38,6 +38,7 @@ def _suite(suite: Suite, plan: Plan, out: Path) -> SuiteEntry:
     return SuiteEntry(
         file=suite.source,
         origin=None if suite.path is None else os.path.relpath(suite.path.resolve(), out.resolve()),
+        text=suite.text,
         seed=header.seed,
         repeats=header.repeats,
         qpu_budget=header.qpu_budget,

@@ -29,6 +29,8 @@ from .layer_chains import LaidOut as LaidOut
 from .layer_chains import lay_out as lay_out
 from .layer_chains import sweep_layers as sweep_layers
 from .many_chains import sweep_many as sweep_many
+from .passes import flood_passes as flood_passes
+from .passes import path_climbs as path_climbs
 from .permutations import deal as deal
 from .rotor import sweep_rotors as sweep_rotors
 from .single_chain import sweep_single as sweep_single

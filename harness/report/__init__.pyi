@@ -15,11 +15,13 @@ from .lines import profiles as profiles
 from .selection import at_last as at_last
 from .selection import by_problem as by_problem
 from .selection import evenly as evenly
+from .selection import is_hardware as is_hardware
 from .selection import place as place
 from .selection import split as split
 from .selection import telling_pairs as telling_pairs
 from .summaries import SHOWN_ROWS as SHOWN_ROWS
 from .summaries import Finding as Finding
+from .summaries import brief as brief
 from .summaries import groups as groups
 from .summaries import number as number
 from .summaries import percent as percent

@@ -9,13 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from harness.report.canvas import Chart, add_legend, finish_axis, new_figure, new_panels, shown_of, style, wrap
+from harness.report.canvas import (
+    Chart,
+    add_legend,
+    finish_axis,
+    new_figure,
+    new_panels,
+    numbered_style,
+    shown_of,
+    style,
+    wrap,
+)
 from harness.report.selection import (
     at_last,
     axis_title,
     by_problem,
     evenly,
     in_order,
+    key_of,
     place,
     split,
     telling_pairs,
@@ -29,7 +40,7 @@ _PANELS = 6
 _MATRIX = 16
 _SERIES = 24
 _NULL = {"color": "0.3", "linestyle": "--", "linewidth": 1}
-_SPREAD = "Mean and range over repeats and instances; an infinite mean is left out."
+_HOLLOW = {"marker": "o", "markerfacecolor": "none", "markersize": 8, "markeredgewidth": 0.8}
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,11 @@ class _Quantity:
     log: bool = False
     share: bool = False
     null_label: str = "null"
+    typical: str = "mean"
+
+    @property
+    def spread(self) -> str:
+        return f"{self.typical.capitalize()} and range over repeats and instances; an infinite one is left out."
 
 
 def _numeric(rows: pd.DataFrame, axes: list[str]) -> list[str]:
@@ -58,7 +74,7 @@ def _drawable(rows: pd.DataFrame, y: _Quantity) -> pd.DataFrame:
 def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, Any], lines: int = 1) -> None:
     """One of `lines` in a panel. Past a few, bands would hide each other, so the spread is a bar at each point."""
     groups = rows.groupby(x)
-    found = groups[y.column].agg(["mean", "min", "max"])
+    found = groups[y.column].agg(mean=y.typical, min="min", max="max")
     found[~np.isfinite(found["mean"]) | ((found["mean"] <= 0) & y.log)] = np.nan
     axes.plot(found.index, found["mean"], **look)
     if lines <= 4:
@@ -66,7 +82,7 @@ def _line(axes: Any, rows: pd.DataFrame, x: str, y: _Quantity, look: dict[str, A
     else:
         axes.vlines(found.index, found["min"], found["max"], color=look["color"], alpha=0.45, linewidth=1)
     if y.null:
-        axes.plot(found.index, groups[y.null].mean(), **_NULL | {"color": look["color"]})
+        axes.plot(found.index, groups[y.null].mean(), **_NULL | _HOLLOW | {"marker": look.get("marker")})
 
 
 def _finish(results: Results, axes: Any, title: str, x: pd.Series, y: _Quantity, columns: int) -> None:
@@ -85,8 +101,11 @@ def _finish(results: Results, axes: Any, title: str, x: pd.Series, y: _Quantity,
 
 
 def _chart(figure: Any, name: str, title: str, legend: dict[str, Any], y: _Quantity, shown: tuple[int, int]) -> Chart:
-    add_legend(figure, list((legend | {y.null_label: _NULL} if y.null else legend).items()))
-    return Chart(f"{y.column}-{name}", title, _SPREAD + shown_of(*shown, "panels"), figure)
+    add_legend(
+        figure,
+        list((legend | {f"hollow, of the same shape: {y.null_label}": _NULL | _HOLLOW} if y.null else legend).items()),
+    )
+    return Chart(f"{y.column}-{name}", title, y.spread + shown_of(*shown, "panels"), figure)
 
 
 def _along_problem(
@@ -101,18 +120,19 @@ def _along_problem(
             _line(panel, part[part.sampler == sampler], x, y, style(results, sampler), len(samplers))
         _finish(results, panel, name, rows[x], y, min(2, len(facets)))
     legend = {results.shown(sampler): style(results, sampler) for sampler in samplers}
-    return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
+    return _chart(
+        figure, f"{problem}-by-{x}", f"{title}: {problem}, against {key_of(x)}", legend, y, (len(facets), len(every))
+    )
 
 
 def _along_sampler(
     results: Results, table: str, problem: str, rows: pd.DataFrame, x: str, y: _Quantity, title: str
 ) -> Chart:
-    """One line for each sampler table, through its cells' own marks. A sampler without the key is level."""
+    """One line for each sampler table. A sampler without the key is level."""
     every = split(problem, rows, varying(results, table, "problem", rows))
     facets, others = evenly(every, _PANELS), [name for name in results.axes(table, "sampler") if name != x]
     figure, panels = new_panels(len(facets))
     legend: dict[str, Any] = {}
-    dashes = ["-", "-.", (0, (5, 1)), (0, (1, 1))]
     for panel, (name, part) in zip(panels, facets, strict=True):
         tables = part.sampler.map(lambda sampler: results.samplers[sampler]["table"])
         families = [
@@ -123,18 +143,17 @@ def _along_sampler(
         for family, cells in families[:_SERIES]:
             members = in_order(results, cells.sampler)
             shown = family + results.shown(members[0]).removeprefix(members[0])
-            if cells[x].isna().all():
-                look = legend.setdefault(shown, {"color": style(results, members[0])["color"], "linestyle": ":"})
-                if np.isfinite(level := cells[y.column].mean()):
-                    panel.axhline(level, **look)
+            look = legend.setdefault(shown, numbered_style(len(legend)))
+            if cells[x].notna().any():
+                _line(panel, cells, x, y, look, len(families))
                 continue
-            lines = sum(look["color"] == "0.45" for look in legend.values())
-            look = legend.setdefault(shown, {"color": "0.45", "linewidth": 1, "linestyle": dashes[lines % len(dashes)]})
-            _line(panel, cells, x, y, look)
-            for member, own in cells.groupby("sampler"):
-                panel.plot(own[x].iloc[0], own[y.column].mean(), **style(results, str(member)), markersize=6)
+            look.update(marker="", linestyle=":")
+            if np.isfinite(level := cells[y.column].agg(y.typical)):
+                panel.axhline(level, **look)
         _finish(results, panel, name, rows[x].dropna(), y, min(2, len(facets)))
-    return _chart(figure, f"{problem}-by-{x}", f"{title}: {problem}", legend, y, (len(facets), len(every)))
+    return _chart(
+        figure, f"{problem}-by-{x}", f"{title}: {problem}, against {key_of(x)}", legend, y, (len(facets), len(every))
+    )
 
 
 def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y: _Quantity, title: str) -> Chart:
@@ -147,12 +166,12 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
     for panel, (name, part) in zip(figure.subplots(len(facets), squeeze=False)[:, 0], facets, strict=True):
         for row, sampler in enumerate(samplers):
             own, look = part[part.sampler == sampler], style(results, sampler)
-            if np.isinf(own[y.column]).any():
+            if np.isinf(typical := own[y.column].agg(y.typical)):
                 continue
             panel.plot(
                 [own[y.column].min(), own[y.column].max()], [row, row], color=look["color"], alpha=0.4, linewidth=3
             )
-            panel.plot(own[y.column].mean(), row, **look, markersize=6)
+            panel.plot(typical, row, **look, markersize=6)
             if y.null:
                 panel.plot(own[y.null].mean(), row, marker="|", color="0.2", markersize=11)
         panel.set(yticks=range(len(samplers)), yticklabels=names, ylim=(len(samplers) - 0.5, -0.5), xlabel=y.label)
@@ -162,7 +181,7 @@ def _dots(results: Results, problem: str, rows: pd.DataFrame, axes: list[str], y
     cut = shown_of(len(facets), len(every), "panels")
     where = place(problem, rows) if len(every) == 1 else problem
     tick = f" The tick: {y.null_label}." if y.null else ""
-    return Chart(f"{y.column}-{problem}", f"{title}: {where}", _SPREAD + tick + cut, figure)
+    return Chart(f"{y.column}-{problem}", f"{title}: {where}", y.spread + tick + cut, figure)
 
 
 def curves(
@@ -176,13 +195,17 @@ def curves(
     null_label: str = "null",
     log: bool = False,
     share: bool = False,
+    median: bool = False,
+    caveat: tuple[str, str] | None = None,
 ) -> Iterator[Chart]:
     """Chart `column` of a table that has a row for each job, against the keys that the suite varies.
 
     `null` is a column to draw dashed beside it, under the name `null_label`. `share` shows percentages.
+    `caveat` is a column, and words that join the label on problems where that column is ever above zero.
     """
-    y = _Quantity(column, label, null, log, share, null_label)
     for problem, rows in by_problem(results, table):
+        shown = f"{label} ({caveat[1]})" if caveat and rows[caveat[0]].any() else label
+        y = _Quantity(column, shown, null, log, share, null_label, "median" if median else "mean")
         if column not in rows or not len(rows := _drawable(rows, y)):
             continue
         axes = varying(results, table, "problem", rows)
@@ -207,8 +230,8 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
         rows.pivot_table(name, "sampler", "other").reindex(index=samplers, columns=samplers).to_numpy(float)
         for name in (y.column, y.null)
     )
-    names = [f"{wrap(results.shown(sampler), 30)}  {index + 1}" for index, sampler in enumerate(samplers)]
-    figure = new_figure(1.1 + 0.42 * len(samplers))
+    names = [wrap(results.shown(sampler), 26) for sampler in samplers]
+    figure = new_figure(2.0 + 0.42 * len(samplers))
     panel = figure.subplots()
     image = panel.imshow(100 * (value - null), cmap="RdBu_r", vmin=-60, vmax=60, aspect="auto")
     for (row, column), cell in np.ndenumerate(value):
@@ -216,16 +239,13 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
             colour = "white" if abs(cell - null[row, column]) > 0.33 else "black"
             text = f"{100 * cell:.0f}\n({100 * null[row, column]:.0f})".replace("nan", "–")
             panel.text(
-                column, row, text, ha="center", va="center", color=colour, fontsize=8 if len(samplers) < 9 else 6
+                column, row, text, ha="center", va="center", color=colour, fontsize=8 if len(samplers) < 13 else 6
             )
     ticks = range(len(samplers))
     panel.set(
-        xticks=ticks,
-        xticklabels=[index + 1 for index in ticks],
-        yticks=ticks,
-        yticklabels=names,
-        xlabel=f"{y.label} by",
+        yticks=ticks, yticklabels=names, ylabel="the valleys of", xlabel=f"% {y.label} by (in brackets: {y.null_label})"
     )
+    panel.set_xticks(ticks, names, rotation=35, ha="right", rotation_mode="anchor")
     panel.set_title(wrap(place(problem, rows), 50))
     figure.colorbar(image, label="points above the bracket", extend="both", aspect=30, pad=0.02)
     cut = shown_of(len(samplers), len(every), "samplers")

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
-import pandas as pd
 
+from harness.report.embedding import encoded, packed_tables, small_png
 from harness.report.selection import SHOWN_PROBLEMS
+from harness.report.terms import explanations
 from harness.results.drawings import KINDS, REPORT, Drawing, Easel, saved_drawings
 
 if TYPE_CHECKING:
     from harness.api.plugin import Metric
+    from harness.report.canvas import Chart
     from harness.results.results import Results
 
-_TABLE_ROWS = 300
 _SHOWN_SETTINGS = 100
 _DPI = 170
 
@@ -31,7 +31,7 @@ def _render(template: str, results: Results, **values: Any) -> str:
     return environment.get_template(template).render(
         name=results.name,
         simulated=[name for name, entry in results.samplers.items() if entry["simulated"]],
-        findings=results.findings(),
+        findings=list(zip(results.findings(), explanations(results.findings()), strict=True)),
         summaries=results.summaries(),
         failures=results.failures,
         **values,
@@ -39,44 +39,32 @@ def _render(template: str, results: Results, **values: Any) -> str:
 
 
 def _inline(drawing: Drawing, png: bytes) -> dict[str, Any]:
-    return vars(drawing) | {"image": base64.b64encode(png).decode()}
+    return vars(drawing) | {"image": encoded(small_png(png))}
 
 
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
-    return str(value)
+def _stem(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100] or "figure"
 
 
-def _table(results: Results, name: str) -> dict[str, Any]:
-    layout = results.manifest["tables"][name]
-    frame = results.table(name).head(_TABLE_ROWS)
-    for column in {"sampler", "other"} & set(frame):
-        frame[column] = frame[column].map(results.shown, na_action="ignore")
-    rows = [list(map(_cell, row)) for row in frame.itertuples(index=False)]
-    return {
-        "name": name,
-        "columns": [(column, column in layout["text"]) for column in frame],
-        "rows": rows,
-        "total": layout["rows"],
-    }
+def _links(results: Results, drawings: list[Drawing]) -> dict[str, int]:
+    """For each finding that has one, the number of its figure: the one that it names, or else its metric's first."""
+    links = {}
+    for finding, (metric, name) in results.manifest.get("figures_of", {}).items():
+        own = {drawing.stem: number for number, drawing in enumerate(drawings, 1) if drawing.metric == metric}
+        near = [own[stem] for stem in own if f"{stem}-".startswith(f"{_stem(name)}-")]
+        if own:
+            links[finding] = own.get(_stem(name)) or min(near or own.values())
+    return links
 
 
-def _settings(results: Results) -> list[list[str]]:
+def _settings(results: Results) -> str:
     suite: Any = results.manifest["suite"]
-    return [
-        [
-            results.shown(entry["label"]) if kind == "samplers" else entry["label"],
-            f"{entry['plugin']} {entry['version']}",
-            json.dumps(
-                {key: value for key, value in entry["settings"].items() if value is not None}, ensure_ascii=False
-            ),
-        ]
-        for kind in ("problems", "samplers", "metrics")
-        for entry in suite[kind][:_SHOWN_SETTINGS]
-    ]
+    lines = []
+    for entry in (entry for kind in ("problems", "samplers", "metrics") for entry in suite[kind][:_SHOWN_SETTINGS]):
+        settings = {key: value for key, value in entry["settings"].items() if value is not None}
+        name = results.shown(entry["label"]) if "simulated" in entry else entry["label"]
+        lines.append(f"{name}: {entry['plugin']} {entry['version']} {json.dumps(settings, ensure_ascii=False)}")
+    return "\n".join(lines)
 
 
 class Page:
@@ -96,9 +84,7 @@ class Page:
                     chart.figure.savefig(buffer, format=kind, dpi=_DPI)
                     chart.figure.set_layout_engine("none")  # the layout is found once
                     images[kind] = buffer.getvalue()
-                stem = self._easel.free_stem(
-                    re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:100] or "figure"
-                )
+                stem = self._easel.free_stem(_stem(chart.name))
                 width, height = (chart.figure.get_size_inches() * _DPI).astype(int).tolist()
                 drawing = Drawing(metric.name, chart.title, chart.caption, stem, (width, height))
                 self._easel.add(drawing, images)
@@ -123,17 +109,28 @@ class Page:
             manifest=results.manifest,
             notes=notes,
             faults=results.faults,
-            charts=[_inline(drawing, easel.png(drawing)) for drawing in easel.drawings],
-            tables=[_table(results, name) for name in results.tables],
+            charts=[
+                _inline(one, easel.image(one, "png")) | {"pdf": encoded(easel.image(one, "pdf"))}
+                for one in easel.drawings
+            ],
+            links=_links(results, easel.drawings),
+            tables=packed_tables(results),
+            suite_file=encoded((results.manifest["suite"].get("text") or "").encode()),
             settings=_settings(results),
         )
         easel.save(results.manifest, page.encode())
         return results.folder / REPORT
 
 
-def notebook_html(results: Results) -> str:
+def notebook_html(results: Results, charts: Callable[[], Iterable[Chart]]) -> str:
+    """With the figures that are saved or, if there are none, with `charts()`."""
+    from harness.report.canvas import house_style
+
     drawings = saved_drawings(results.folder, results.manifest)
-    charts = [_inline(drawing, drawing.path(results.folder, "png").read_bytes()) for drawing in drawings]
-    return _render(
-        "overview.html.jinja", results, table_names=results.tables, charts=charts, notes=results.manifest["notes"]
-    )
+    shown = [_inline(drawing, drawing.path(results.folder, "png").read_bytes()) for drawing in drawings]
+    with house_style():
+        for chart in () if drawings else charts():
+            chart.figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI)
+            shown.append({"title": chart.title, "caption": chart.caption, "image": encoded(buffer.getvalue())})
+    notes = results.manifest["notes"]
+    return _render("overview.html.jinja", results, table_names=results.tables, charts=shown, notes=notes)

@@ -34,11 +34,10 @@ class DrawableResults(Results):
 
     def __init__(self, folder: Path, manifest: Manifest, csvs: dict[str, bytes], registry: Registry | None) -> None:
         super().__init__(folder, manifest, csvs)
-        self._registry, self._temporary = registry, False
+        self._registry = registry
 
     def own(self, folder: TemporaryDirectory[str]) -> None:
         """Keep a temporary folder for as long as these results."""
-        self._temporary = True
         weakref.finalize(self, folder.cleanup)
 
     def _fault(self, text: str) -> None:
@@ -70,9 +69,11 @@ class DrawableResults(Results):
 
     def work_out_findings(self) -> None:
         """Put the metrics' findings and summaries into the manifest."""
-        findings = self._gather(lambda metric: map(str, metric.findings(self)))
+        findings = self._gather(lambda metric: [(metric.name, finding) for finding in metric.findings(self)])
+        findings.sort(key=lambda pair: getattr(pair[1], "is_detail", False))
+        self.manifest["figures_of"] = {str(one): (name, getattr(one, "figure", "")) for name, one in findings}
         summaries = self._gather(lambda metric: map(_as_text, metric.summary(self)))
-        self.manifest["findings"] = [*findings, *read_quality.findings(self)]
+        self.manifest["findings"] = [*(str(one) for _, one in findings), *read_quality.findings(self)]
         self.manifest["summaries"] = [*summaries, *read_quality.summary(self)]
         self.manifest["faults"] = list(self.faults)
 
@@ -118,9 +119,7 @@ class DrawableResults(Results):
     def _repr_html_(self) -> str:
         from harness.report.page import notebook_html
 
-        if self._temporary and not (self.folder / "report.html").exists():
-            self.report()
-        return notebook_html(self)
+        return notebook_html(self, self.figures)
 
 
 def load(folder: str | Path) -> DrawableResults:

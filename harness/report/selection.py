@@ -106,25 +106,27 @@ def in_order(results: Results, labels: pd.Series) -> list[str]:
     return [name for name in results.samplers if name in present]
 
 
+def is_hardware(results: Results, sampler: str) -> bool:
+    """Whether it is a device, real or simulated."""
+    return bool(results.samplers[sampler]["simulated"] or results.samplers[sampler]["hardware"])
+
+
 def telling_pairs(results: Results, rows: pd.DataFrame, most: int) -> list[tuple[str, str]]:
     """The (sampler, other) pairs most worth a panel: hardware against the rest, across tables, at equal reads."""
     if "other" not in rows:
         return []
     entries, order = results.samplers, list(results.samplers)
 
-    def is_hardware(name: str) -> bool:
-        return bool(entries[name]["simulated"] or entries[name]["hardware"])
-
     pairs = sorted(
         set(zip(rows.sampler[rows.other.notna()], rows.other.dropna(), strict=True)),
-        key=lambda pair: (not is_hardware(pair[0]), order.index(pair[0]), order.index(pair[1])),
+        key=lambda pair: (not is_hardware(results, pair[0]), order.index(pair[0]), order.index(pair[1])),
     )
     for wanted in (
         lambda one, two: entries[one]["table"] != entries[two]["table"],
-        lambda one, two: is_hardware(one) or is_hardware(two),
+        lambda one, two: is_hardware(results, one) or is_hardware(results, two),
         lambda one, two: entries[one]["settings"].get("reads") == entries[two]["settings"].get("reads"),
     ):
         narrowed = [pair for pair in pairs if wanted(*pair)]
         if len(pairs) > most and 2 * len(narrowed) >= most:
             pairs = narrowed
-    return pairs[:most] if pairs and is_hardware(pairs[0][0]) else evenly(pairs, most)
+    return pairs[:most] if pairs and is_hardware(results, pairs[0][0]) else evenly(pairs, most)

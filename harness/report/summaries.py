@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Self
 
+from harness.report.selection import evenly
 from harness.results.manifest import Summary
 
 if TYPE_CHECKING:
@@ -17,13 +18,14 @@ SHOWN_ROWS = 24
 
 
 class Finding(str):
-    """A sentence that links to the first figure whose name starts with `figure`."""
+    """A sentence that links to the figure whose name is, or starts with, `figure`. Details follow the answers."""
 
     figure: str
+    is_detail: bool
 
-    def __new__(cls, text: str, figure: str = "") -> Self:
+    def __new__(cls, text: str, figure: str = "", *, is_detail: bool = False) -> Self:
         finding = super().__new__(cls, text)
-        finding.figure = figure
+        finding.figure, finding.is_detail = figure, is_detail
         return finding
 
 
@@ -34,6 +36,14 @@ def number(value: float, digits: int = 3) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def brief(seconds: float) -> str:
+    """A short time, in a fitting unit."""
+    for unit, factor in ("s", 1), ("ms", 1e3), ("µs", 1e6):
+        if seconds * factor >= 1:
+            return f"{number(seconds * factor, 2)} {unit}"
+    return f"{number(seconds * 1e9, 2)} ns"
 
 
 def percent(value: float) -> str:
@@ -72,12 +82,15 @@ def summarize(
     footnote: str = "",
     rows: pd.DataFrame | None = None,
 ) -> Iterator[Summary]:
-    """One line for each problem and sampler of `table`, or of its `rows`; each column is made from that group."""
+    """One line for each problem and sampler of `table`, or of its `rows`; each column is made from that group.
+
+    Where those are too many, the problems are spread from the first to the last.
+    """
     if table not in results.tables:
         return
     frame = results.table(table) if rows is None else rows
-    lines = []
-    for (problem, sampler), group in groups(frame, "problem", "sampler"):
+    problems, lines = evenly(list(frame.problem.unique()), max(1, SHOWN_ROWS // max(1, frame.sampler.nunique()))), []
+    for (problem, sampler), group in groups(frame[frame.problem.isin(problems)], "problem", "sampler"):
         lines.append([problem, results.shown(sampler), *(cell(group) for cell in columns.values())])
         if len(lines) == SHOWN_ROWS:
             break

@@ -119,8 +119,8 @@ class Easel:
         paths = {drawing.path(self._folder, kind) for kind in KINDS}
         self.files |= {path: path.read_bytes() for path in paths & self._own}
 
-    def png(self, drawing: Drawing) -> bytes:
-        path = drawing.path(self._folder, "png")
+    def image(self, drawing: Drawing, kind: str) -> bytes:
+        path = drawing.path(self._folder, kind)
         return self.files.get(path) or path.read_bytes()
 
     def save(self, manifest: Manifest, page: bytes) -> None:

@@ -59,6 +59,8 @@ class SuiteEntry(TypedDict):
     file: str
     origin: NotRequired[str | None]
     """The file's path from the results folder; None for a dict."""
+    text: NotRequired[str | None]
+    """As TOML, with the overrides; None if it holds Python objects."""
     seed: int
     repeats: int
     qpu_budget: float
@@ -119,6 +121,8 @@ class Manifest(TypedDict):
     format: int
     name: str
     findings: NotRequired[list[str]]
+    figures_of: NotRequired[dict[str, tuple[str, str]]]
+    """For each finding: its metric, and the name of its figure."""
     summaries: NotRequired[list[Summary]]
     faults: NotRequired[list[str]]
     """Why a metric's summary or findings are missing."""

@@ -48,13 +48,17 @@ class Results:
         """For each failure: `what`, `error` and, for an unexpected one, its `traceback`."""
         return list(self.manifest["failures"])
 
+    def csv(self, name: str) -> bytes:
+        """A table as it is saved."""
+        if name not in self.tables:
+            raise InputError(f"there is no table '{name}'; {suggest(name, self.tables)}")
+        if name not in self._csv:
+            raise InputError(f"{self.folder / 'tables' / name}.csv is missing; run the suite again to rewrite it")
+        return self._csv[name]
+
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._frames:
-            if name not in self.tables:
-                raise InputError(f"there is no table '{name}'; {suggest(name, self.tables)}")
-            if name not in self._csv:
-                raise InputError(f"{self.folder / 'tables' / name}.csv is missing; run the suite again to rewrite it")
-            self._frames[name] = read_table(self._csv[name], self.manifest["tables"][name])
+            self._frames[name] = read_table(self.csv(name), self.manifest["tables"][name])
         return self._frames[name].copy()
 
     def axes(self, table: str, role: str) -> list[str]:

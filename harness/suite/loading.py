@@ -1,10 +1,13 @@
 """Reads a suite and checks the whole of it before any work."""
 
 import copy
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from harness.api.plugin import LandscapeMetric, Plugin
 from harness.api.registry import KINDS, Registry
@@ -53,6 +56,26 @@ def _header(given: SuiteLike, path: Path, changes: Mapping[str, Any]) -> Header:
     if data.get("plugins") == []:
         del data["plugins"]
     return validate(Header, {"name": path.stem} | data, path.parent, [])
+
+
+def _without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return list(map(_without_none, value))
+    return str(value) if isinstance(value, Path) else value
+
+
+def _as_text(header: Header, folder: Path) -> str | None:
+    """Without the budget, so that nobody spends by pasting it."""
+    plugins = [os.path.relpath(path, folder) for path in header.plugins]
+    keys = {name: getattr(header, name) or None for name in KINDS} | {"plugins": plugins or None}
+    try:
+        return tomli_w.dumps(
+            _without_none({"name": header.name, "seed": header.seed, "repeats": header.repeats} | keys)
+        )
+    except TypeError:
+        return None
 
 
 def plugin_files(path: Path) -> tuple[Path, ...]:
@@ -142,7 +165,12 @@ def load_suite(
     shown = path or Path("suite")
     try:
         header = _header(given, shown, changes)
-        suite = Suite(path, header, **_check(header, shown.parent, registry, ready or {}))
+        suite = Suite(
+            path,
+            header,
+            **_check(header, shown.parent, registry, ready or {}),
+            text=None if ready else _as_text(header, shown.parent),
+        )
         faults = list(dict.fromkeys(_cross_check(suite)))
     except InputError as error:
         faults = str(error).splitlines()

@@ -79,6 +79,8 @@ class Suite:
     problems: list[Cell[Problem]]
     samplers: list[Cell[Sampler]]
     metrics: list[Cell[Metric]]
+    text: str | None = None
+    """TOML that gives the same tables, if there is any."""
 
     @property
     def source(self) -> str:

@@ -11,6 +11,7 @@ from harness_plugins.metrics.images import Images
 from harness_plugins.metrics.likelihood import Likelihood
 from harness_plugins.metrics.misses import Misses
 from harness_plugins.metrics.reach import Reach
+from harness_plugins.metrics.tree import Tree
 from harness_plugins.metrics.tts import TimeToTarget
 from harness_plugins.metrics.valleys import ValleyCounts
 from harness_plugins.metrics.verdict import Verdict
@@ -44,9 +45,10 @@ def harness_metrics() -> list[type[harness.Metric]]:
         Verdict,
         TimeToTarget,
         Likelihood,
-        ValleyCounts,
         Misses,
+        ValleyCounts,
         Reach,
+        Tree,
         Energies,
         GroundState,
         Fairness,

@@ -241,7 +241,7 @@ def test_the_command_line_from_init_to_report():
     assert not Path("results").exists()
     first, second = (cli("run", "quickstart.toml", *small, "--no-report") for _ in range(2))
     assert (first.returncode, first.stderr) == (0, "")
-    assert "(by itself)" in first.stdout
+    assert "Is it more than heat?" in first.stdout
     assert " 0 chunks sampled" in second.stdout
     assert cli("report", "results/quickstart").returncode == 0
     assert list(Path("results/quickstart/figures").glob("*.pdf"))

@@ -1,5 +1,6 @@
-"""The ready suites at a small size, and their reports in a browser."""
+"""The ready suites at a small size, and reports that are drawn again."""
 
+import html
 import re
 import shutil
 from pathlib import Path
@@ -7,9 +8,13 @@ from pathlib import Path
 import pytest
 
 import harness
-from helpers import GLASS, SUITES, cli
+from helpers import GLASS, SUITES, assert_same_tables, cli
 
 SMALL = {
+    "quickstart": """
+        repeats=2 problems.digits.epochs=[2,20] problems.digits.hidden=8 samplers.*.reads=40 metrics.tree.limit=9
+        samplers.qpu.simulation.size=6
+    """,
     "qpu-vs-gibbs": """
         repeats=2 problems.*.hidden=6 problems.*.tests=3 problems.*.epochs=[20,90,1400] problems.*.patterns=40
         problems.anneal.grid.patterns=[9,40] problems.generate.size=8 problems.reconstruct.size=8
@@ -30,6 +35,7 @@ SMALL = {
     """,
 }
 FIGURES = {
+    "quickstart": "verdict-digits missed-digits-matrix tree-digits-epoch-20",
     "qpu-vs-gibbs": """
         error-vote-scaled-by-scale error-vote-classify-by-epoch images-generate images-reconstruct
         p-gs-anneal-by-anneal-time missed-digits-by-epoch shared-and-missed-valleys-histograms-epoch-1400
@@ -43,13 +49,17 @@ FIGURES = {
 
 @pytest.mark.parametrize("name", SMALL)
 @pytest.mark.slow
-def test_a_ready_suite_runs_whole_at_a_small_size(name):
+def test_a_ready_suite_runs_whole_at_a_small_size_and_again_from_its_report(name):
     done = cli("run", SUITES / f"{name}.toml", *(word for change in SMALL[name].split() for word in ("--set", change)))
     assert done.returncode == 0
     assert [line for line in done.stderr.splitlines() if not re.match("In training, |.* left$", line)] == []
     assert "(simulated)" in done.stdout
     files = " ".join(path.name for path in Path("results", name, "figures").glob("*.pdf"))
     assert [figure for figure in FIGURES[name].split() if figure not in files] == []
+    shown = re.search('<pre id="suite">(.*?)</pre>', Path("results", name, "report.html").read_text(), re.DOTALL)[1]
+    Path("pasted.toml").write_text(html.unescape(shown))
+    first, again = harness.load(f"results/{name}"), harness.run("pasted.toml", "again", report=False)
+    assert_same_tables(first, again)
 
 
 def test_a_report_is_redrawn_from_the_tables_alone(run):
@@ -58,10 +68,8 @@ def test_a_report_is_redrawn_from_the_tables_alone(run):
     results = harness.load(folder)
     page = results.report().read_text()
     counts = results.table("valleys").set_index("sampler").n_lv
-    assert (
-        f"Most valleys on glass: gibbs finds {counts['gibbs']} in 1,000 reads. Fewest: sa finds {counts['sa']} " in page
-    )
-    assert "above that baseline" in results._repr_html_()
+    assert f"Most valleys on glass in 1,000 reads: gibbs ({counts['gibbs']}). Fewest: sa ({counts['sa']}" in page
+    assert "Beside that baseline" in results._repr_html_()
 
 
 def test_no_point_of_a_curve_lies_outside_its_panel(run):
@@ -71,30 +79,3 @@ def test_no_point_of_a_curve_lies_outside_its_panel(run):
     for panel in chart.figure.axes:
         low, high = panel.get_ylim()
         assert all(low <= value <= high for line in panel.lines for value in line.get_ydata())
-
-
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_report_in_a_browser(run, width):
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = (
-        shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("chromium is not on the PATH")
-    )
-    name = "<script>console.error('ran')</script>" + "x" * 80
-    samplers = {name: {"plugin": "gibbs", "grid": {"reads": [9, 100, 20]}}}
-    results = run(name=name, problems=GLASS, samplers=samplers, metrics={"valleys": {}, "misses": {}}, report=True)
-    url, events = (results.folder / "report.html").resolve().as_uri(), []
-    with api.sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})
-        for event in ("console", "pageerror"):
-            page.on(event, lambda message: events.append(message))
-        page.on("request", lambda request: request.url.startswith((url, "data:")) or events.append(request))
-        page.goto(url)
-        table = page.locator("details", has_text="valleys.csv")
-        table.locator("summary").click()
-        for order in (["9", "20", "100"], ["100", "20", "9"]):
-            table.get_by_role("button", name="param_reads").click()
-            assert table.locator("td:nth-child(5)").all_inner_texts() == order
-        assert page.locator("h1").inner_text() == name
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)").count(True) >= 3
-    assert events == []

@@ -77,10 +77,14 @@ class Classification(harness.Metric):
     def findings(self, results: Results) -> Iterator[str]:
         for problem, rows in report.by_problem(results, "classification"):
             rows = report.at_last(results, "classification", rows)
-            errors = rows.groupby("sampler", sort=False).error_vote.mean()
-            yield (
-                f"On {report.place(problem, rows)}, {results.shown(errors.idxmin())} classifies best by vote: "
-                f"{percent(errors.min())} of {rows.images.iloc[0]:,} test images are wrong."
+            means = rows.groupby("sampler", sort=False)[["error_vote", "error_vote_low", "error_vote_high"]].mean()
+            means = means.sort_values("error_vote", kind="stable")
+            tied = list(map(results.shown, means.index[means.error_vote_low <= means.error_vote_high.iloc[0]]))
+            who = f"{', '.join(tied[:4])}{', …' if tied[4:] else ''} tie as best" if tied[1:] else f"{tied[0]} is best"
+            yield report.Finding(
+                f"On {report.place(problem, rows)}, {who} at classifying by vote: "
+                f"{percent(means.error_vote.iloc[0])} of {rows.images.iloc[0]:,} test images are wrong.",
+                f"classification-error-vote-{problem}",
             )
 
     def figures(self, results: Results) -> Iterator[report.Chart]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,36 @@ from harness_plugins import exact
 from harness_plugins.metrics.comparable import note_unlike_machines
 from harness_plugins.metrics.ground import ground_of, times_to_solution
 from harness_plugins.metrics.intervals import bounds_over_calls, wilson
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _fastest(results: Results, where: str, rows: pd.DataFrame) -> str:
+    """By the median time or, where no times are known, by the reads that it takes. Overlapping bounds tie."""
+    names = {"exact": "exact ground state", "given": "given ground energy", "best_found": "lowest energy found"}
+    target = names[rows.source.iloc[0]] if rows.source.nunique() == 1 else "lowest known energy"
+    if not rows.p_gs.any():
+        return f"On {where}, no raw read reaches the {target}."
+    is_timed = bool(rows.seconds.notna().all())
+    jobs = rows[["problem", "sampler", "repeat"]].merge(results.table("jobs"), how="left")
+    each = (jobs.seconds / (jobs.reads + jobs.discarded)).to_numpy(float) if is_timed else 1.0
+    columns = {"time": "p_gs", "low": "p_gs_high", "high": "p_gs_low"}
+    times = rows.assign(**{name: times_to_solution(each, rows[column].to_numpy()) for name, column in columns.items()})
+    medians = times.groupby("sampler")[list(columns)].median().sort_values("time", kind="stable")
+    best, solved = medians.iloc[0], medians[medians.time < math.inf]
+    if not len(solved):
+        return f"On {where}, no sampler reaches the {target} in most of its jobs."
+    tied = [results.shown(name) for name in solved.index[solved.low <= best.high]]
+    who = f"{', '.join(tied[:4])}{', …' if tied[4:] else ''} tie as the" if tied[1:] else f"{tied[0]} is the"
+    cost, share = (
+        report.brief(best.time) if is_timed else f"{number(best.time)} reads",
+        rows.p_gs[rows.sampler == best.name].mean(),
+    )
+    return (
+        f"On {where}, {who} fastest to reach the {target} 99 times in 100: {cost}, with {percent(share)} of the raw "
+        f"reads{' of the first' if tied[1:] else ''} at it."
+    )
 
 
 class GroundState(harness.Metric):
@@ -79,21 +110,18 @@ class GroundState(harness.Metric):
         )
 
     def findings(self, results: Results) -> Iterator[str]:
+        if "tts_best" in results.tables:  # that says it better
+            return
         for problem, rows in report.by_problem(results, "ground_state"):
-            rows = report.at_last(results, "ground_state", rows)
-            target = {"exact": "exact ground state", "given": "given ground energy"}.get(
-                rows.source.iloc[0], "lowest energy found"
-            )
-            target = target if rows.source.nunique() == 1 else "lowest known energy"
-            chance, where = rows.groupby("sampler", sort=False).p_gs.mean(), report.place(problem, rows)
-            if chance.max() > 0:
-                yield (
-                    f"On {where}, {results.shown(chance.idxmax())} reaches the {target} most often: "
-                    f"in {percent(chance.max())} of its raw reads."
-                )
-            else:
-                yield f"On {where}, no raw read reaches the {target}."
+            sizes = results.table("landscapes").drop_duplicates("problem").set_index("problem").variables
+            groups = [
+                report.at_last(results, "ground_state", part) for _, part in rows.groupby(rows.problem.map(sizes))
+            ]
+            for part in report.evenly(groups, 6):
+                text = _fastest(results, report.place(problem, part), part)
+                yield report.Finding(text, f"ground-state-tts99-{problem}")
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
         yield from report.curves(results, "ground_state", "p_gs", "Reads at the ground energy", "P_GS", share=True)
-        yield from report.curves(results, "ground_state", "tts99", "Time to solution (99%)", "seconds", log=True)
+        title = "Time to solution (99%)"
+        yield from report.curves(results, "ground_state", "tts99", title, "seconds", log=True, median=True)

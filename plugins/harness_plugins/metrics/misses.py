@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _FALSE_DISCOVERIES = 0.05
 _MATRIX_SAMPLERS = 6
+_RIVALS = 5
 _COLUMNS = ("n_lv", "n_missed", "missed", *Baseline._fields, "missed_reads", "missed_null", "p_value")
 _DEPENDENT = "reads or starts are shared, so the reads are not independent and no baseline applies"
 _BASELINE = "missed by itself"
@@ -77,16 +78,47 @@ def _beside_baseline(rows: pd.DataFrame) -> str:
     return f"{_whole(mean)}{'' if np.isnan(sd) else f'±{sd:.0f}'} ({baseline})"
 
 
-def _widest_excess(results: Results, rows: pd.DataFrame) -> Iterator[str]:
-    means = rows.groupby(["problem", "sampler", "other"], sort=False)[["missed", *Baseline._fields]].mean()
-    if len(means := means[means.excess_low > 0]):
-        problem, sampler, other = widest = means.excess.idxmax()
-        row = means.loc[widest]
-        yield (
-            f"The largest excess on {problem}: {results.shown(other)} misses {percent(row.missed)} of the valleys of "
-            f"{results.shown(sampler)}, which would itself miss {percent(row.missed_self)}. That is "
-            f"{100 * row.excess:.1f} points more (95% bounds for one repeat: "
-            f"{100 * row.excess_low:.1f} to {100 * row.excess_high:.1f})."
+def _against(results: Results, name: str, row: pd.Series) -> str:
+    points = (
+        f"{abs(100 * row.excess):.0f} points" if abs(row.excess) >= 0.095 else f"{abs(100 * row.excess):.1f} points"
+    )
+    effect = (
+        f"{points} more"
+        if row.excess_low > 0
+        else f"{points} fewer"
+        if row.excess_high < 0
+        else "the same within noise"
+    )
+    return f"{results.shown(name)} misses {percent(row.missed)} ({effect})"
+
+
+def _main_comparisons(results: Results, problem: str, rows: pd.DataFrame) -> Iterator[str]:
+    """What others miss of the annealer's valleys, or else of the richest sampler's; then the other way round."""
+    rows = report.at_last(results, "misses", rows)
+    means = rows.groupby(["sampler", "other"], sort=False)[["n_lv", "missed", *Baseline._fields]].mean()
+    counts, where = means.n_lv.groupby("sampler", sort=False).mean(), report.place(problem, rows)
+    lead = max(counts.index, key=lambda name: (report.is_hardware(results, name), counts[name]))
+    own, figure = means.loc[lead], f"missed-{problem}-matrix"
+    # One of each table: the one that misses least.
+    by_table = own.excess.groupby(lambda name: results.samplers[name]["table"]).idxmin()
+    reads = rows.other.map(lambda name: results.samplers[name]["settings"].get("reads")).groupby(rows.other).first()
+    rivals = sorted(by_table, key=lambda name: own.excess[name])
+    # A baseline is for one number of reads.
+    rivals = report.evenly([name for name in rivals if reads[name] == reads[rivals[0]]] or rivals[:1], _RIVALS)
+    listed = "; ".join(_against(results, name, own.loc[name]) for name in rivals)
+    yield report.Finding(
+        f"On {where}, a second run of {results.shown(lead)} would miss {percent(own.missed_self[rivals].mean())} "
+        f"of its own valleys. Beside that baseline, {listed}.",
+        figure,
+    )
+    back = [
+        f"{percent(row.missed)} of those of {results.shown(name)} (which itself would miss {percent(row.missed_self)})"
+        for name in rivals
+        if (name, lead) in means.index and len(row := means.loc[name, lead])
+    ]
+    if back:
+        yield report.Finding(
+            f"In turn, of the others' valleys, {results.shown(lead)} misses {'; '.join(back)}.", figure
         )
 
 
@@ -158,22 +190,16 @@ class Misses(harness.Metric):
         table = _table(results)
         if empty := int(table.missed.isna().sum()):
             yield f"{empty:,} of the {len(table):,} miss rates are empty: too few reads end in resolved valleys."
-        if len(known := table.dropna(subset="excess")):
-            yield (
-                f"A sampler misses some of its own valleys when it runs again: {percent(known.missed_self.mean())} on "
-                f"average. Of {len(known):,} miss rates between samplers, {int((known.excess_low > 0).sum()):,} lie "
-                f"above that baseline and {int((known.excess_high < 0).sum()):,} below it, by their 95% bounds; "
-                "chance alone would put one in forty on each side."
-            )
-        for _, rows in report.by_problem(results, "misses", known):
-            yield from _widest_excess(results, rows)
+        for problem, rows in report.by_problem(results, "misses", table.dropna(subset="excess")):
+            yield from _main_comparisons(results, problem, rows)
         if len(p_values := table.p_value.dropna()):
             from scipy import stats
 
             differing = int((stats.false_discovery_control(p_values) <= _FALSE_DISCOVERIES).sum())
-            yield (
+            yield report.Finding(
                 f"{differing:,} of {len(p_values):,} miss rates show that the two samplers draw from different "
-                f"distributions, at a false discovery rate of {_FALSE_DISCOVERIES:.0%}."
+                f"distributions, at a false discovery rate of {_FALSE_DISCOVERIES:.0%}.",
+                is_detail=True,
             )
 
     def figures(self, results: Results) -> Iterator[report.Chart]:

@@ -30,6 +30,41 @@ def _count(rows: pd.DataFrame) -> str:
     return f"≤ {spread(rows.n_lv)}" if rows.unresolved.any() else spread(rows.n_lv)
 
 
+def _at_equal_reads(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `discovery` for these jobs, at the most reads that all of them have a row for."""
+    curves = results.table("discovery").merge(rows[["problem", "sampler", "repeat"]].drop_duplicates())
+    jobs = curves.groupby("reads").size()
+    return curves[curves.reads == jobs.index[jobs == jobs.max()].max()]
+
+
+def _ranking(results: Results, where: str, means: pd.DataFrame, equal: pd.DataFrame) -> str:
+    counts, reads = (
+        equal.groupby("sampler").n_lv.mean().sort_values(ascending=False, kind="stable"),
+        equal.reads.iloc[0],
+    )
+    if len(counts) == 1:
+        return (
+            f"Valleys on {where}: {results.shown(counts.index[0])} finds {number(counts.iloc[0])} in {reads:,} reads."
+        )
+    # A count varies about as the number of valleys that are hit once, which rises as the reads get fewer.
+    means, jobs = means.loc[counts.index], equal.sampler.value_counts()[counts.index]
+    variance = np.fmin(counts, 1 + (1 - means.coverage) * means.reads**2 / reads) / jobs
+
+    def level_with(index: int) -> list[str]:
+        near = (counts - counts.iloc[index]).abs() <= 2 * np.sqrt(variance + variance[counts.index[index]])
+        return [name for name in counts.index if near[name]]
+
+    def named(names: list[str]) -> str:
+        listed = ", ".join(f"{results.shown(name)} ({number(counts[name])})" for name in names[:4])
+        return (f"a tie of {listed}" if names[1:] else listed) + (", …" if names[4:] else "")
+
+    most = level_with(0)
+    fewest = [name for name in level_with(-1) if name not in most]
+    return f"Most valleys on {where} in {reads:,} reads: {named(most)}." + (
+        f" Fewest: {named(fewest)}." if fewest else ""
+    )
+
+
 class ValleyCounts(exact.EnumeratingMetric):
     """Valleys found, coverage and discovery curves; recall too, where every valley is known."""
 
@@ -84,32 +119,25 @@ class ValleyCounts(exact.EnumeratingMetric):
                     f"On {where}, the valley counts of {whose} are only upper bounds, and are not ranked: "
                     f"up to {percent(means.unresolved.max())} of the reads stop on plateaus too large to explore."
                 )
-            counts = [
-                f"{results.shown(name)} finds {number(row.n_lv)} in {number(row.reads)} reads"
-                for name, row in means[~bounded].sort_values("n_lv", kind="stable").iterrows()
-            ]
-            if len(counts) == 1:
-                yield f"Valleys on {where}: {counts[0]}."
-            elif counts:
-                among = ", among the other samplers" if bounded.any() else ""
-                yield f"Most valleys on {where}{among}: {counts[-1]}. Fewest: {counts[0]}."
+            if len(ranked := means[~bounded & (means.reads > 0)]):
+                text = _ranking(results, where, ranked, _at_equal_reads(results, rows[rows.sampler.isin(ranked.index)]))
+                yield report.Finding(text, f"valleys-n-lv-{problem}")
             if len(coverage := means.coverage.dropna()):
-                yield (
-                    f"On {where}, the least complete sample is that of {results.shown(coverage.idxmin())}: "
-                    f"its next read would find a new valley with a chance of {percent(1 - coverage.min())}"
-                    + (
-                        f", against {percent(1 - coverage.max())} for {results.shown(coverage.idxmax())}."
-                        if coverage.nunique() > 1
-                        else "."
-                    )
+                least, most = (
+                    f"{percent(1 - coverage[name])} for {results.shown(name)}"
+                    for name in (coverage.idxmin(), coverage.idxmax())
                 )
+                chance = f"from {most} to {least}" if coverage.nunique() > 1 else percent(1 - coverage.min())
+                text = f"On {where}, the chance that one more read would find a new valley is {chance}."
+                yield report.Finding(text, f"discovery-{problem}", is_detail=True)
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
         if "valleys" in results.tables:
             table = results.table("valleys")
-            bound = " (upper bounds: some reads are unresolved)" if table.unresolved.any() else ""
             wide = bool(table.n_lv.max() > 1000 * max(1, table.n_lv.min()))
-            yield from report.curves(results, "valleys", "n_lv", f"Valleys found{bound}", "valleys", log=wide)
+            yield from report.curves(
+                results, "valleys", "n_lv", "Valleys found", "valleys", log=wide, caveat=("unresolved", "upper bounds")
+            )
         yield from report.profiles(
             results, "discovery", "reads", "n_lv", "Valleys against reads", ("reads", "expected valleys")
         )

@@ -37,10 +37,11 @@ def summary(results: Results) -> Iterator[Summary]:
 def findings(results: Results) -> Iterator[str]:
     if "basin_ratios" in results.tables:
         for problem, rows in report.by_problem(results, "basin_ratios", _overall(results).dropna(subset="ratio_null")):
-            yield (
+            yield report.Finding(
                 f"On {problem}, a valley that two samplers share has {number(rows.ratio.median(), 2)} times the upper "
                 f"states of one that only one finds (median of {len(rows):,} comparisons). Dealing the same reads at "
-                f"random gives {number(rows.ratio_null.median(), 2)}, because being found twice selects large basins."
+                f"random gives {number(rows.ratio_null.median(), 2)}, because being found twice selects large basins.",
+                f"basin-ratios-{problem}",
             )
 
 

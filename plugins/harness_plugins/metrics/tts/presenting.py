@@ -7,19 +7,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from harness import Results, Summary, report
-from harness.report import SHOWN_ROWS, Finding, number, percent
+from harness.report import SHOWN_ROWS, Finding, brief, number, percent
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _CELLS = 8
-
-
-def duration(seconds: float) -> str:
-    for unit, factor in ("s", 1), ("ms", 1e3), ("µs", 1e6):
-        if seconds * factor >= 1:
-            return f"{number(seconds * factor, 2)} {unit}"
-    return f"{number(seconds * 1e9, 2)} ns"
 
 
 def aim(gap: float) -> str:
@@ -44,8 +37,8 @@ def by_gap(results: Results, table: str) -> Iterator[tuple[str, float, pd.DataFr
 
 def _time(row: Any) -> str:
     if math.isinf(row.tts99):
-        return f"over {duration(row.tts99_low)}"
-    return f"{duration(row.tts99)} ({duration(row.tts99_low)} to {duration(row.tts99_high)})".replace("∞ s", "∞")
+        return f"over {brief(row.tts99_low)}"
+    return f"{brief(row.tts99)} ({brief(row.tts99_low)} to {brief(row.tts99_high)})".replace("∞ s", "∞")
 
 
 def summary(results: Results) -> Iterator[Summary]:

@@ -88,8 +88,9 @@ def _by_sampler(results: Results) -> Iterator[tuple[str, str, list[tuple[str, pd
 
 
 def findings(results: Results) -> Iterator[str]:
-    for _, where, groups in _by_sampler(results):
-        yield from (_sentence(results, where, sampler, rows) for sampler, rows in groups)
+    for problem, where, groups in _by_sampler(results):
+        for sampler, rows in groups:
+            yield report.Finding(_sentence(results, where, sampler, rows), f"verdict-{problem}")
 
 
 def summary(results: Results) -> Iterator[Summary]:
