@@ -35,9 +35,15 @@ def _fold(descender: Descender, state: Array) -> None:
 
 
 @kernel
-def _flood(descender: Descender, water: _Water, ceiling: float, passes: Array) -> float:
+def _flood(descender: Descender, water: _Water, ceiling: float, alone: bool, passes: Array) -> float:
     graph, states, lakes = descender.graph, water.states, water.lakes
-    count, expanded, waiting, apart, level = len(lakes), 0, 0, len(lakes), -np.inf
+    count, expanded, waiting, apart, level = (
+        len(lakes),
+        (len(lakes) - 1) * alone,
+        0,
+        2 if alone else len(lakes),
+        -np.inf,
+    )
     for valley in range(count):
         _fold(descender, states[valley])
         water.slots[locate(water.slots, states, states[valley])] = valley
@@ -75,10 +81,13 @@ def _flood(descender: Descender, water: _Water, ceiling: float, passes: Array) -
     return np.inf
 
 
-def flood_passes(descender: Descender, minima: Array, levels: Array, ceiling: float, most: int) -> tuple[Array, float]:
+def flood_passes(
+    descender: Descender, minima: Array, levels: Array, ceiling: float, most: int, alone: bool = False
+) -> tuple[Array, float]:
     """A matrix with the energy at which two valleys' lakes met, elsewhere ∞; and the level up to which that is all.
 
-    No pass lies above `ceiling`. At most `most` further states are flooded.
+    No pass lies above `ceiling`. At most `most` further states are flooded. If `alone`, only the last valley
+    is flooded, until it meets another.
     """
     count, room = len(minima), len(minima) + most + 2
     water = _Water(
@@ -91,7 +100,7 @@ def flood_passes(descender: Descender, minima: Array, levels: Array, ceiling: fl
         np.arange(count),
     )
     water.states[:count], water.heights[:count], passes = minima, levels, np.full((count, count), np.inf)
-    return passes, _flood(descender, water, ceiling, passes)
+    return passes, _flood(descender, water, ceiling, alone, passes)
 
 
 @kernel

@@ -32,9 +32,9 @@ RC: Any = {
     "text.parse_math": False,  # names are users' text, dollar signs and all
     "text.usetex": False,
 }
-# Okabe and Ito's palette without its yellow, then five of Paul Tol's muted colours.
-_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000"]
-_COLOURS += ["#882255", "#999933", "#332288", "#44AA99", "#117733"]
+# From Okabe and Ito's palette and Paul Tol's muted one; the further blues and greens come last.
+_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#000000", "#882255", "#999933"]
+_COLOURS += ["#56B4E9", "#332288", "#44AA99", "#117733"]
 _MARKERS = "osD^vPX<>ph"
 _SLOTS: weakref.WeakKeyDictionary[Results, dict[str, tuple[int, int]]] = weakref.WeakKeyDictionary()
 

@@ -59,6 +59,17 @@ function ordering(index, sign, isText) {
   };
 }
 
+// A number that the edge of the box would cut short is blurred, so that it cannot be misread.
+function blurCutColumns(box) {
+  const rows = [...box.querySelectorAll("tr")], edges = box.getBoundingClientRect(), [first, ...others] = rows[0].cells;
+  const left = box.closest("details") ? first.getBoundingClientRect().right : edges.left;
+  for (const heading of others) {
+    const own = heading.getBoundingClientRect(), isCut = own.left < left - 10 || own.right > edges.right + 10;
+    const isNumber = !heading.classList.contains("text");
+    for (const row of rows.slice(1)) row.cells[heading.cellIndex].classList.toggle("cut", isCut && isNumber);
+  }
+}
+
 async function open(section) {
   const file = await unpack(section.dataset.csv), filter = section.querySelector("input");
   section.querySelector("a").href = URL.createObjectURL(new Blob([file], { type: "text/csv" }));
@@ -73,6 +84,7 @@ async function open(section) {
       const line = body.insertRow();
       columns.forEach(({ isText }, index) => add(line, "td", isText ? row[index] : rounded(row[index]), isText));
     }
+    blurCutColumns(section.querySelector(".scroll"));
     const count = `${found.length.toLocaleString("en")} ${found.length === 1 ? "row" : "rows"}`;
     section.querySelector("output").textContent = found.length > SHOWN ? `the first ${SHOWN} of ${count}` : count;
   }
@@ -95,3 +107,8 @@ for (const section of document.querySelectorAll("details[data-csv]")) {
   section.addEventListener("toggle", () => open(section), { once: true });
 }
 for (const link of document.querySelectorAll("a.png")) link.href = link.closest("figure").querySelector("img").src;
+for (const box of document.querySelectorAll(".scroll:has(table)")) {
+  const update = () => box.querySelector("td") && blurCutColumns(box);
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+}

@@ -90,6 +90,7 @@ def test_sorting_and_filtering_see_every_row(run, browse):
 
     table.locator(".scroll").evaluate("box => { box.style.width = '400px'; box.scrollLeft = 999 }")
     assert table.locator("td").first.bounding_box()["x"] == table.locator(".scroll").bounding_box()["x"]
+    table.locator("td.cut").first.wait_for(state="attached")
 
 
 def test_a_huge_table_is_cut_so_that_every_landscape_stays(run, browse, monkeypatch):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FALSE_DISCOVERIES = 0.05
 _MATRIX_SAMPLERS = 6
 _RIVALS = 5
+_SHOWN_PAIRS = 14
 _COLUMNS = ("n_lv", "n_missed", "missed", *Baseline._fields, "missed_reads", "missed_null", "p_value")
 _DEPENDENT = "reads or starts are shared, so the reads are not independent and no baseline applies"
 _BASELINE = "missed by itself"
@@ -112,14 +113,13 @@ def _main_comparisons(results: Results, problem: str, rows: pd.DataFrame) -> Ite
         figure,
     )
     back = [
-        f"{percent(row.missed)} of those of {results.shown(name)} (which itself would miss {percent(row.missed_self)})"
+        f"{results.shown(name)} {percent(row.missed)} ({percent(row.missed_self)})"
         for name in rivals
         if (name, lead) in means.index and len(row := means.loc[name, lead])
     ]
     if back:
-        yield report.Finding(
-            f"In turn, of the others' valleys, {results.shown(lead)} misses {'; '.join(back)}.", figure
-        )
+        text = f"In turn, {results.shown(lead)} misses this share of their valleys, with their baselines in brackets"
+        yield report.Finding(f"{text}: {'; '.join(back)}.", figure)
 
 
 class Misses(harness.Metric):
@@ -148,7 +148,7 @@ class Misses(harness.Metric):
         if "misses" not in results.tables:
             return
         table = _table(results)
-        title = "Percent of a sampler's valleys missed by another (column): mean±sd (by itself)"
+        title = "Percent of a sampler's valleys missed by another: mean±sd (by itself)"
         footnote = "In brackets: what as many more reads of the row's own sampler would miss."
         if table.missed.isna().any():
             footnote += " A dash: too few reads are resolved."
@@ -158,21 +158,23 @@ class Misses(harness.Metric):
             footnote += " (–): it has too few reads to tell; add repeats."
         others = [name for name in results.samplers if name in set(table.other)]
         if len(others) > _MATRIX_SAMPLERS:
-            pairs = groups(table, "problem", "sampler", "other")
-            rows = [
-                [problem, *map(results.shown, pair), _beside_baseline(part)]
-                for (problem, *pair), part in itertools.islice(pairs, SHOWN_ROWS)
-            ]
+            rows = []
+            for _, part in report.by_problem(results, "misses", table):
+                last = part[part.problem == part.problem.iloc[-1]]
+                for pair in report.telling_pairs(results, last, _SHOWN_PAIRS):
+                    own = last[(last.sampler == pair[0]) & (last.other == pair[1])]
+                    rows.append([last.problem.iloc[0], *map(results.shown, pair), _beside_baseline(own)])
             total = len(table.drop_duplicates(["problem", "sampler", "other"]))
             yield Summary(title, ["problem", "sampler", "missed by", "%"], rows, total - len(rows), 3, footnote)
             return
+        shown = table[table.problem.isin(report.evenly(list(table.problem.unique()), SHOWN_ROWS // len(others)))]
         rows = [
             [
                 problem,
                 results.shown(sampler),
                 *(_beside_baseline(part[part.other == other]) if other in set(part.other) else "" for other in others),
             ]
-            for (problem, sampler), part in itertools.islice(groups(table, "problem", "sampler"), SHOWN_ROWS)
+            for (problem, sampler), part in groups(shown, "problem", "sampler")
         ]
         total = len(table.drop_duplicates(["problem", "sampler"]))
         yield Summary(

@@ -34,7 +34,7 @@ class Annealing(_Annealer):
     """Vectorised simulated annealing: Metropolis sweeps from random states, with β rising geometrically."""
 
     name = "sa"
-    version = "3"
+    version = "4"
     thread_safe = True
 
     sweeps: Sweeps | Annotated[list[Sweeps], Field(min_length=1)] = 1000

@@ -15,7 +15,7 @@ class Gibbs(harness.ChainedSampler):
     """Short heat-bath chains at one temperature; on an RBM, hidden then visible in blocks."""
 
     name = "gibbs"
-    version = "3"
+    version = "4"
     thread_safe = True
 
     k: int = Field(1, ge=0, le=limits.SWEEPS)

@@ -14,6 +14,7 @@ class Thermal(harness.Sampler):
     """Independent equilibrium reads, at a given temperature or at that of another sampler: its thermal twin."""
 
     name = "thermal"
+    version = "2"
     thread_safe = True
     references = ("like",)
     example = {"beta": 0.5}

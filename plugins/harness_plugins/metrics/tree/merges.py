@@ -46,6 +46,11 @@ def _through_others(passes: Array) -> Array:
     return passes
 
 
+def _to_lower(passes: Array) -> Array:
+    """For each valley, its passes to those before it; elsewhere ∞."""
+    return np.where(np.tri(len(passes), k=-1, dtype=bool), _through_others(passes), np.inf)
+
+
 def merges(landscape: Landscape, minima: Array, flood_states: int, seed: int) -> Record:
     """For each of the valleys, lowest first: the level at which it joins a lower one, the lowest that it is then
     joined to, and whether that is exact. The first has none of these."""
@@ -54,9 +59,17 @@ def merges(landscape: Landscape, minima: Array, flood_states: int, seed: int) ->
     levels, tolerance = landscape.free.energies(minima), float(landscape.descender.margin.sum())
     bounds = _through_others(_by_paths(landscape, minima, levels, seed))
     passes, flooded = kernels.flood_passes(landscape.descender, minima, levels, bounds.max() + tolerance, flood_states)
-    passes = _through_others(np.minimum(bounds, passes))
-    passes[np.triu_indices(len(passes))] = np.inf
+    passes = np.minimum(bounds, passes)
+    level = _to_lower(passes).min(axis=1)
+    exact = level <= flooded + tolerance
+    # Deep funnels use up a common flood, but a shallow valley's own soon overflows.
+    for last in np.flatnonzero(~exact[1:]) + 1:
+        own = minima[: last + 1], levels[: last + 1], level[last] + tolerance, flood_states // len(minima)
+        met, reached = kernels.flood_passes(landscape.descender, *own, alone=True)
+        passes[last, : last + 1] = np.minimum(passes[last, : last + 1], met[last])
+        exact[last] = reached >= level[last] - tolerance
+    passes = _to_lower(passes)
     level = passes.min(axis=1)
     parent = (passes <= level[:, None] + tolerance).argmax(axis=1)
-    level[0], parent[0] = np.nan, -1
-    return {"level": level, "parent": parent, "exact": ~(level > flooded + tolerance)}
+    level[0], parent[0], exact[0] = np.nan, -1, True
+    return {"level": level, "parent": parent, "exact": exact}
