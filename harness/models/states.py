@@ -80,6 +80,10 @@ class States:
         """The states as rows of values, clamps included, in the order of the model's variables."""
         return self.landscape.expand(self.states)
 
+    def counts_of(self, states: Array) -> Array:
+        """How often each of these distinct packed states occurred."""
+        return np.append(self.counts, 0)[kernels.find_rows(states, self.states)]
+
     def folded(self) -> States:
         """Under the landscape's symmetry: one of each two mirror images, with the counts of both."""
         if self.landscape.symmetry is None:

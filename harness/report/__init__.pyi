@@ -23,6 +23,7 @@ from .summaries import SHOWN_ROWS as SHOWN_ROWS
 from .summaries import Finding as Finding
 from .summaries import brief as brief
 from .summaries import groups as groups
+from .summaries import listed as listed
 from .summaries import number as number
 from .summaries import percent as percent
 from .summaries import spread as spread

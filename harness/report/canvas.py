@@ -32,11 +32,13 @@ RC: Any = {
     "text.parse_math": False,  # names are users' text, dollar signs and all
     "text.usetex": False,
 }
-# From Okabe and Ito's palette and Paul Tol's muted one; the further blues and greens come last.
+# From Okabe and Ito's palette and Paul Tol's muted one, then twelve more. The further blues come late.
 _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#000000", "#882255", "#999933"]
 _COLOURS += ["#56B4E9", "#332288", "#44AA99", "#117733"]
+_COLOURS += ["#EE3377", "#8C564B", "#999999", "#AA44FF", "#66CC00", "#FFAABB"]
+_COLOURS += ["#CC0000", "#DDCC77", "#00D5D5", "#555555", "#BBAAFF", "#664400"]
 _MARKERS = "osD^vPX<>ph"
-_SLOTS: weakref.WeakKeyDictionary[Results, dict[str, tuple[int, int]]] = weakref.WeakKeyDictionary()
+_SLOTS: weakref.WeakKeyDictionary[Results, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -60,26 +62,24 @@ def shown_of(shown: int, total: int, what: str) -> str:
     return f" {shown} of {total} {what} are shown; the table has the rest." if shown < total else ""
 
 
-def _slots(results: Results) -> dict[str, tuple[int, int]]:
-    """Each sampler's colour and marker. With more samplers than colours, a table's cells differ in marker alone."""
-    if len(results.samplers) <= len(_COLOURS):
-        return {name: (slot, slot) for slot, name in enumerate(results.samplers)}
-    tables: dict[str, list[str]] = {}
-    for name, entry in results.samplers.items():
-        tables.setdefault(entry["table"], []).append(name)
-    return {
-        name: (slot, slot // len(_COLOURS) + index)
-        for slot, names in enumerate(tables.values())
-        for index, name in enumerate(names)
-    }
+def _slots(results: Results) -> dict[str, int]:
+    """A number for each sampler that differs from that of any other on the same landscape."""
+    met: dict[str, set[str]] = {}
+    for job in results.manifest["jobs"]:
+        met.setdefault(results.manifest["landscapes"][job["problem"]]["table"], set()).add(job["sampler"])
+    slots: dict[str, int] = {}
+    few = len(results.samplers) <= len(_COLOURS) // 2
+    for name in results.samplers:
+        taken = {slot for other, slot in slots.items() if few or any({name, other} <= group for group in met.values())}
+        slots[name] = next(slot for slot in range(len(slots) + 1) if slot not in taken)
+    return slots
 
 
 def style(results: Results, sampler: str) -> dict[str, Any]:
     """The colour and marker that a sampler keeps in every figure."""
     if results not in _SLOTS:
         _SLOTS[results] = _slots(results)
-    colour, marker = _SLOTS[results][sampler]
-    return numbered_style(colour) | {"marker": numbered_style(marker)["marker"]}
+    return numbered_style(_SLOTS[results][sampler])
 
 
 def numbered_style(slot: int) -> dict[str, Any]:

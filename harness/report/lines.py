@@ -230,7 +230,7 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
         rows.pivot_table(name, "sampler", "other").reindex(index=samplers, columns=samplers).to_numpy(float)
         for name in (y.column, y.null)
     )
-    names = [wrap(results.shown(sampler), 26) for sampler in samplers]
+    names = [wrap(results.shown(sampler), 30) for sampler in samplers]
     figure = new_figure(2.0 + 0.42 * len(samplers))
     panel = figure.subplots()
     image = panel.imshow(100 * (value - null), cmap="RdBu_r", vmin=-60, vmax=60, aspect="auto")
@@ -245,7 +245,9 @@ def _matrix(results: Results, problem: str, rows: pd.DataFrame, y: _Quantity, ti
     panel.set(
         yticks=ticks, yticklabels=names, ylabel="the valleys of", xlabel=f"% {y.label} by (in brackets: {y.null_label})"
     )
-    panel.set_xticks(ticks, names, rotation=35, ha="right", rotation_mode="anchor")
+    panel.set_xticks(
+        ticks, [wrap(results.shown(name), 44) for name in samplers], rotation=40, ha="right", rotation_mode="anchor"
+    )
     panel.set_title(wrap(place(problem, rows), 50))
     figure.colorbar(image, label="points above the bracket", extend="both", aspect=30, pad=0.02)
     cut = shown_of(len(samplers), len(every), "samplers")

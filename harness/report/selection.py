@@ -121,10 +121,17 @@ def telling_pairs(results: Results, rows: pd.DataFrame, most: int) -> list[tuple
         set(zip(rows.sampler[rows.other.notna()], rows.other.dropna(), strict=True)),
         key=lambda pair: (not is_hardware(results, pair[0]), order.index(pair[0]), order.index(pair[1])),
     )
+    by_tables: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for one, two in pairs:
+        by_tables.setdefault((entries[one]["table"], entries[two]["table"]), []).append((one, two))
+    fairest = set()  # of each two tables: the cells with equal reads, or else the last
+    for group in by_tables.values():
+        equal = [pair for pair in group if len({entries[name]["settings"].get("reads") for name in pair}) == 1]
+        fairest.update(equal or group[-1:])
     for wanted in (
         lambda one, two: entries[one]["table"] != entries[two]["table"],
         lambda one, two: is_hardware(results, one) or is_hardware(results, two),
-        lambda one, two: entries[one]["settings"].get("reads") == entries[two]["settings"].get("reads"),
+        lambda one, two: (one, two) in fairest,
     ):
         narrowed = [pair for pair in pairs if wanted(*pair)]
         if len(pairs) > most and 2 * len(narrowed) >= most:

@@ -80,7 +80,7 @@ class Classification(harness.Metric):
             means = rows.groupby("sampler", sort=False)[["error_vote", "error_vote_low", "error_vote_high"]].mean()
             means = means.sort_values("error_vote", kind="stable")
             tied = list(map(results.shown, means.index[means.error_vote_low <= means.error_vote_high.iloc[0]]))
-            who = f"{', '.join(tied[:4])}{', …' if tied[4:] else ''} tie as best" if tied[1:] else f"{tied[0]} is best"
+            who = f"{report.listed(tied)} tie as best" if tied[1:] else f"{tied[0]} is best"
             yield report.Finding(
                 f"On {report.place(problem, rows)}, {who} at classifying by vote: "
                 f"{percent(means.error_vote.iloc[0])} of {rows.images.iloc[0]:,} test images are wrong.",
@@ -89,4 +89,6 @@ class Classification(harness.Metric):
 
     def figures(self, results: Results) -> Iterator[report.Chart]:
         for column, rule in ("error_vote", "by vote"), ("error_lowest", "from the lowest read"):
-            yield from report.curves(results, "classification", column, f"Test error {rule}", "error", share=True)
+            yield from report.curves(
+                results, "classification", column, f"Test error {rule}", f"error {rule}", share=True
+            )

@@ -92,7 +92,7 @@ class Fairness(exact.EnumeratingMetric):
         states, source = self._ground_states(jobs, context)
         for job in jobs:
             reads, seed = job.reads.folded(), context.seed("fairness", job.seed)
-            hits = np.append(reads.counts, 0)[kernels.find_rows(states, reads.states)]
+            hits = reads.counts_of(states)
             values: dict[str, Any] = dict.fromkeys(["chi_square", "p_value", "total_variation", "total_variation_fair"])
             if len(states) > 1 and hits.any():
                 values |= evenness(hits, seed) | ({"p_value": None} if job.clustered else {})

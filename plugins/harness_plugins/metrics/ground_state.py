@@ -36,7 +36,7 @@ def _fastest(results: Results, where: str, rows: pd.DataFrame) -> str:
     if not len(solved):
         return f"On {where}, no sampler reaches the {target} in most of its jobs."
     tied = [results.shown(name) for name in solved.index[solved.low <= best.high]]
-    who = f"{', '.join(tied[:4])}{', …' if tied[4:] else ''} tie as the" if tied[1:] else f"{tied[0]} is the"
+    who = f"{report.listed(tied)} tie as the" if tied[1:] else f"{tied[0]} is the"
     cost, share = (
         report.brief(best.time) if is_timed else f"{number(best.time)} reads",
         rows.p_gs[rows.sampler == best.name].mean(),

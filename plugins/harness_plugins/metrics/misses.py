@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import harness
-from harness import Array, Context, Job, Results, Row, Summary, Valleys, report
+from harness import Context, Job, Results, Row, Summary, report
 from harness.report import SHOWN_ROWS, groups, percent
 from harness_plugins.metrics.comparable import independent, why_unusable
 from harness_plugins.metrics.null import controls
@@ -27,11 +27,6 @@ _DEPENDENT = "reads or starts are shared, so the reads are not independent and n
 _BASELINE = "missed by itself"
 
 
-def hits_in(own: Valleys, other: Valleys) -> Array:
-    """How often `other` hit each of `own`'s valleys."""
-    return np.append(other.counts, 0)[own.rows_in(other)]
-
-
 def compare(first: Job, second: Job, pools: Mapping[Job, Pool], context: Context) -> list[dict[str, Any]]:
     """The values for `first` against `second`, then the reverse. `pools` has each job's independent repeats."""
     if (first.seed, first.sampler) > (second.seed, second.sampler):  # so that names do not change the deals
@@ -43,7 +38,7 @@ def compare(first: Job, second: Job, pools: Mapping[Job, Pool], context: Context
     if reason is not None:
         return values
     sides = first.valleys.certain, second.valleys.certain
-    theirs = hits_in(*sides), hits_in(*sides[::-1])
+    theirs = sides[1].counts_of(sides[0].states), sides[0].counts_of(sides[1].states)
     for value, side, hits in zip(values, sides, theirs, strict=True):
         only = side.counts[hits == 0]
         value.update(n_lv=len(side), n_missed=len(only), missed=len(only) / len(side))
@@ -99,19 +94,29 @@ def _main_comparisons(results: Results, problem: str, rows: pd.DataFrame) -> Ite
     means = rows.groupby(["sampler", "other"], sort=False)[["n_lv", "missed", *Baseline._fields]].mean()
     counts, where = means.n_lv.groupby("sampler", sort=False).mean(), report.place(problem, rows)
     lead = max(counts.index, key=lambda name: (report.is_hardware(results, name), counts[name]))
-    own, figure = means.loc[lead], f"missed-{problem}-matrix"
-    # One of each table: the one that misses least.
-    by_table = own.excess.groupby(lambda name: results.samplers[name]["table"]).idxmin()
-    reads = rows.other.map(lambda name: results.samplers[name]["settings"].get("reads")).groupby(rows.other).first()
-    rivals = sorted(by_table, key=lambda name: own.excess[name])
-    # A baseline is for one number of reads.
-    rivals = report.evenly([name for name in rivals if reads[name] == reads[rivals[0]]] or rivals[:1], _RIVALS)
-    listed = "; ".join(_against(results, name, own.loc[name]) for name in rivals)
-    yield report.Finding(
-        f"On {where}, a second run of {results.shown(lead)} would miss {percent(own.missed_self[rivals].mean())} "
-        f"of its own valleys. Beside that baseline, {listed}.",
-        figure,
-    )
+    own, figure, jobs = means.loc[lead], f"missed-{problem}-matrix", results.table("jobs")
+    jobs = jobs[jobs.problem.isin(rows.problem)]
+    reads = (jobs.reads + jobs.discarded).groupby(jobs.sampler).max()
+    table_of = {name: entry["table"] for name, entry in results.samplers.items()}
+    # One of each table: with a baseline at as many reads if there is one, and then the one that misses least.
+    own = own.assign(unequal=own.excess.isna() | (reads[own.index] != reads[lead])).sort_values(["unequal", "missed"])
+    own = own.groupby(table_of).head(1)
+    own = own[~own.unequal | (own.index.map(table_of) != table_of[lead])]
+    if not len(own):
+        return
+    rivals, text = report.evenly(list(own.index[~own.unequal]), _RIVALS), f"On {where}"
+    if rivals:
+        listed = "; ".join(_against(results, name, own.loc[name]) for name in rivals)
+        baseline = percent(own.missed_self[rivals].mean())
+        text += f", a second run of {results.shown(lead)} would miss {baseline} of its own valleys. "
+        text += f"Beside that baseline, {listed}."
+    if own.unequal.any():
+        listed = report.listed(
+            f"{results.shown(name)} is {percent(own.missed[name])}" for name in own.index[own.unequal]
+        )
+        text += " With" if rivals else ", with"
+        text += f" no baseline at equal reads, the share of the valleys of {results.shown(lead)} missed by {listed}."
+    yield report.Finding(text, figure)
     back = [
         f"{results.shown(name)} {percent(row.missed)} ({percent(row.missed_self)})"
         for name in rivals
@@ -192,7 +197,7 @@ class Misses(harness.Metric):
         table = _table(results)
         if empty := int(table.missed.isna().sum()):
             yield f"{empty:,} of the {len(table):,} miss rates are empty: too few reads end in resolved valleys."
-        for problem, rows in report.by_problem(results, "misses", table.dropna(subset="excess")):
+        for problem, rows in report.by_problem(results, "misses", table.dropna(subset="missed")):
             yield from _main_comparisons(results, problem, rows)
         if len(p_values := table.p_value.dropna()):
             from scipy import stats

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,12 @@ def all_dealt_to(hits: Array, share: int, pooled: int) -> Array:
     drawn = np.arange(longest)
     chances = np.concatenate([[1], np.cumprod((share - drawn) / (pooled - drawn)), [0]])
     return chances[np.minimum(hits, longest + 1)]
+
+
+def expected_valleys(hits: Array, sizes: Sequence[int]) -> list[float]:
+    """Rarefaction: how many of the valleys with these hits so many of the reads are expected to find."""
+    (values, valleys), total = np.unique(hits, return_counts=True), int(hits.sum())
+    return [float(valleys @ (1 - all_dealt_to(values, total - size, total))) for size in sizes]
 
 
 class Control(NamedTuple):

@@ -12,7 +12,7 @@ from harness import Array, Context, Job, Results, Row, kernels, report
 from harness.report import number, percent, spread, summarize
 from harness_plugins import exact
 from harness_plugins.metrics.comparable import why_unusable
-from harness_plugins.metrics.null import all_dealt_to
+from harness_plugins.metrics.null import expected_valleys
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +22,7 @@ def rarefaction(hits: Array) -> tuple[list[int], list[float]]:
     """Read counts of 1, 2, 5, 10 … and the expected number of valleys in so many of the reads."""
     total = int(hits.sum())
     sizes = [size for power in range(10) for step in (1, 2, 5) if (size := step * 10**power) < total] + [total]
-    values, valleys = np.unique(hits, return_counts=True)
-    return sizes, [float(valleys @ (1 - all_dealt_to(values, total - size, total))) for size in sizes]
+    return sizes, expected_valleys(hits, sizes)
 
 
 def _count(rows: pd.DataFrame) -> str:
@@ -55,8 +54,8 @@ def _ranking(results: Results, where: str, means: pd.DataFrame, equal: pd.DataFr
         return [name for name in counts.index if near[name]]
 
     def named(names: list[str]) -> str:
-        listed = ", ".join(f"{results.shown(name)} ({number(counts[name])})" for name in names[:4])
-        return (f"a tie of {listed}" if names[1:] else listed) + (", …" if names[4:] else "")
+        listed = report.listed(f"{results.shown(name)} ({number(counts[name])})" for name in names)
+        return f"a tie of {listed}" if names[1:] else listed
 
     most = level_with(0)
     fewest = [name for name in level_with(-1) if name not in most]
@@ -112,9 +111,7 @@ class ValleyCounts(exact.EnumeratingMetric):
             means = rows.groupby("sampler", sort=False)[["n_lv", "reads", "coverage", "unresolved"]].mean()
             where, bounded = report.place(problem, rows), means.unresolved > 0
             if bounded.any():
-                whose = ", ".join(map(results.shown, means.index[bounded][:5]))
-                if bounded.sum() > 5:
-                    whose += ", …"
+                whose = report.listed(map(results.shown, means.index[bounded]))
                 yield (
                     f"On {where}, the valley counts of {whose} are only upper bounds, and are not ranked: "
                     f"up to {percent(means.unresolved.max())} of the reads stop on plateaus too large to explore."

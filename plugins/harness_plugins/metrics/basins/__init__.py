@@ -37,11 +37,6 @@ def _choose(jobs: Sequence[Job], limit: int, context: Context) -> tuple[Array, A
     return states, 1 - left_out.prod(axis=0)
 
 
-def _hits(states: Array, valleys: Valleys) -> Array:
-    rows = kernels.find_rows(states, valleys.states)
-    return np.append(valleys.counts, 0)[rows]
-
-
 class Basins(harness.Metric):
     """Barriers, simulated warming and volumes of basins, and how they bear on which valleys are missed."""
 
@@ -106,7 +101,7 @@ class Basins(harness.Metric):
     def _volumes(self, landscape: Landscape, states: Array, allowed: effort.Effort, context: Context) -> list[Record]:
         size, starts = len(landscape.free), self.starts or allowed.starts
         if allowed.enumerates if self.exact is None else self.exact:
-            counts = _hits(states, exact.all_basins(landscape, context))
+            counts = exact.all_basins(landscape, context).counts_of(states)
             return [
                 {"log10_volume": math.log10(count / 2**size), "volume_error": 0.0, "volume_method": "exact"}
                 for count in counts
@@ -118,9 +113,7 @@ class Basins(harness.Metric):
         records = context.map(
             (Task(digest(piece), volume.count_uniform, (landscape, *piece)) for piece in pieces), "Uniform starts"
         )
-        counts = sum(_hits(states, Valleys(landscape, **record)) for record in records) + np.zeros(
-            len(states), np.int64
-        )
+        counts = np.sum([Valleys(landscape, **record).counts_of(states) for record in records], axis=0)
         rare = np.flatnonzero(counts < volume.ENOUGH_HITS) if self.particles != 0 else np.zeros(0, int)
         if self.particles is None and len(rare) > allowed.annealed:
             context.note(
@@ -150,7 +143,7 @@ class Basins(harness.Metric):
         if self.volume:
             volumes = self._volumes(landscape, states, allowed, context)
             records = [one | two for one, two in zip(records, volumes, strict=True)]
-        hits = {job: _hits(states, job.valleys.certain) for job in jobs}
+        hits = {job: job.valleys.certain.counts_of(states) for job in jobs}
         energies = landscape.free.energies(states) + landscape.free.offset
         for index, record in enumerate(records):
             finders = [job for job in jobs if hits[job][index]]

@@ -90,7 +90,7 @@ def findings(results: Results) -> Iterator[str]:
     table, column = _table(results)
     last = _last(table)
     if len(unknown := last.name[last.log_z.isna()].unique()):
-        yield f"The likelihood is not known for every machine of {', '.join(unknown[:5])}: AIS failed its check."
+        yield f"The likelihood is not known for every machine of {report.listed(unknown)}: AIS failed its check."
     scores = last.dropna(subset=column).pivot_table(column, "patterns_key", "name", sort=False)
     alike: dict[tuple[bool, ...], list[str]] = {}
     for name in scores:

@@ -45,7 +45,7 @@ class Tree(exact.EnumeratingMetric):
         seed = context.seed("tree", landscape.valley_key, minima)
         joined = context.run(Task(digest(seed, most), merges, (landscape, minima, most, seed // 2)))
         names = np.array([digest(state)[:12] for state in minima])
-        hits = {job: np.append(job.valleys.counts, 0)[kernels.find_rows(minima, job.valleys.states)] for job in jobs}
+        hits = {job: job.valleys.counts_of(minima) for job in jobs}
         yield Row(
             "tree",
             jobs,

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness import Array, Job, Row, States, kernels
 from harness_plugins.metrics.ground import Ground, times_to_solution
-from harness_plugins.metrics.null import all_dealt_to
+from harness_plugins.metrics.null import all_dealt_to, expected_valleys
 
 _POOLED = 4096  # of the lowest valleys, among which the diverse ones are sought
 
@@ -41,7 +41,6 @@ def progress(job: Job, ground: Ground) -> Iterator[Row]:
     powers = range(math.floor(math.log10(seconds / total)), math.ceil(math.log10(seconds)) + 1)
     times = [time for k in powers for step in (1, 2, 5) if seconds / total <= (time := float(f"{step}e{k}")) <= seconds]
     sizes, offset = [max(1, int(time / seconds * total)) for time in times], job.landscape.free.offset
-    hits, valleys = np.unique(job.valleys.counts, return_counts=True)
     if times:
         best = np.array(expected_best(job.reads, sizes))
         yield Row(
@@ -51,7 +50,7 @@ def progress(job: Job, ground: Ground) -> Iterator[Row]:
             reads=sizes,
             e_best=best + offset,
             above_ground=np.maximum(0, best - ground.level),
-            n_lv=[float(valleys @ (1 - all_dealt_to(hits, total - size, total))) for size in sizes],
+            n_lv=expected_valleys(job.valleys.counts, sizes),
             unresolved=job.valleys.unresolved_share,
         )
 

@@ -89,7 +89,7 @@ def _caveats(results: Results, problem: str, rows: pd.DataFrame) -> Iterator[str
     edges = rows[rows.at_edge & (rows.tts99 < math.inf)].drop_duplicates(["sampler_table", "problem"])
     if len(edges):
         which = [
-            f"{table_name(part.iloc[0])} on {', '.join(part.problem[:3])}{', …' if len(part) > 3 else ''}"
+            f"{table_name(part.iloc[0])} on {report.listed(part.problem, 3)}"
             for _, part in edges.groupby("sampler_table", sort=False)
         ]
         yield f"The best setting lies at the edge of its grid, so a wider one may be faster: {'; '.join(which)}."

@@ -10,8 +10,7 @@ import numpy as np
 import harness
 from harness import Context, Job, Results, Row, report
 from harness_plugins.metrics.comparable import why_unusable
-from harness_plugins.metrics.misses import hits_in
-from harness_plugins.metrics.null import all_dealt_to
+from harness_plugins.metrics.null import expected_valleys
 from harness_plugins.metrics.verdict import evidence, presenting
 from harness_plugins.samplers.thermal import Thermal
 
@@ -24,8 +23,7 @@ _COLUMNS = [
 
 def _valleys_in(job: Job, reads: int) -> float:
     """The number expected in so many of its reads."""
-    valleys = job.valleys
-    return float((1 - all_dealt_to(valleys.counts, valleys.total - reads, valleys.total)).sum())
+    return expected_valleys(job.valleys.counts, [reads])[0]
 
 
 def _mean_level(job: Job) -> float:
@@ -57,7 +55,7 @@ def _mass(own: Job, twin: Job, others: Sequence[Job]) -> dict[str, Any]:
     if why_unusable(own, weigher):
         return {}
     valleys = weigher.valleys.certain
-    mass = valleys.counts[hits_in(valleys, own.valleys.certain) > 0].sum() / valleys.total
+    mass = valleys.counts[valleys.rows_in(own.valleys.certain) >= 0].sum() / valleys.total
     return {"mass": mass, "mass_beta": weigher.stats["info"]["beta"]}
 
 

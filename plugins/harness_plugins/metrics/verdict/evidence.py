@@ -8,7 +8,6 @@ import numpy as np
 from harness import Array, Context, Job, Valleys
 from harness_plugins.metrics import reach
 from harness_plugins.metrics.comparable import why_unusable
-from harness_plugins.metrics.misses import hits_in
 from harness_plugins.metrics.null import DEALS, controls
 
 LEVEL = 0.03
@@ -49,7 +48,7 @@ def _by_valley(own: Array, twin: Array, seed: int) -> tuple[dict[str, float], di
 
 
 def _with_misses(own: Valleys, twin: Valleys, seed: int) -> tuple[dict[str, float], dict[str, Any]]:
-    theirs, ours = hits_in(own, twin), hits_in(twin, own)
+    theirs, ours = twin.counts_of(own.states), own.counts_of(twin.states)
     counts = np.append(own.counts, np.zeros((ours == 0).sum(), int)), np.append(theirs, twin.counts[ours == 0])
     missed = float((theirs == 0).mean()), float((ours == 0).mean())
     forward, backward = controls(counts[0] + counts[1], (own.total, twin.total), missed, seed)
@@ -72,7 +71,8 @@ def _with_reach(own: Job, twin: Job, context: Context, seed: int) -> tuple[dict[
 def weigh(own: Job, twin: Job, context: Context) -> dict[str, Any]:
     """The verdict, the test that came closest to deciding it, and the sizes of what was and could have been seen."""
     seed, sides = context.seed("verdict", own.seed, twin.seed), (own.valleys.certain, twin.valleys.certain)
-    if why_unusable(own, twin) or min((hits_in(*pair) == 0).mean() for pair in (sides, sides[::-1])) > _SATURATED:
+    missed = ((one.rows_in(two) < 0).mean() for one, two in (sides, sides[::-1]))
+    if why_unusable(own, twin) or min(missed) > _SATURATED:
         p_values, sizes = _with_reach(own, twin, context, seed)
     else:
         p_values, sizes = _with_misses(*sides, seed)
