@@ -82,7 +82,7 @@ class Bars:
         for finding in findings[:_SHOWN_FINDINGS]:
             say("\n" + textwrap.fill(finding, width, break_on_hyphens=False))
         if len(findings) > _SHOWN_FINDINGS:
-            say(f"\n… and {len(findings) - _SHOWN_FINDINGS:,} more findings in the report", "dim")
+            say(f"\nThe report has all {len(findings):,} findings.", "dim")
         if summaries:
             _print_summary(min(summaries, key=lambda summary: _width(summary) > width), width)
 

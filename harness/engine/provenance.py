@@ -33,6 +33,10 @@ def _cell(cell: Cell[Any]) -> CellEntry:
     )
 
 
+def _is_simulated(cell: Cell[Any]) -> bool:
+    return bool(cell.plugin.simulated or ("after" in cell.sources and _is_simulated(cell.sources["after"])))
+
+
 def _suite(suite: Suite, plan: Plan, out: Path) -> SuiteEntry:
     header, simulated = suite.header, {job.sampler_label for job in plan.jobs if job.simulated}
     return SuiteEntry(
@@ -46,7 +50,7 @@ def _suite(suite: Suite, plan: Plan, out: Path) -> SuiteEntry:
         problems=list(map(_cell, suite.problems)),
         samplers=[
             SamplerEntry(
-                **_cell(cell), simulated=cell.plugin.simulated or cell.label in simulated, hardware=cell.plugin.hardware
+                **_cell(cell), simulated=_is_simulated(cell) or cell.label in simulated, hardware=cell.plugin.hardware
             )
             for cell in suite.samplers
         ],

@@ -39,6 +39,11 @@ class Thermometer(NamedTuple):
     """By how much a device has lately had to weaken the model."""
     chain_breaks: float = 0.0
 
+    @property
+    def divisor(self) -> float:
+        """β in steps of 0.3%, so that a machine's own rounding seldom changes the models that follow."""
+        return float(2 ** (round(256 * math.log2(self.beta)) / 256))
+
     def after(self, machine: tuple[Array, Array, Array], low: int, reads: Reads, divisor: float) -> Self:
         """With one more step's reads, of the model divided by `divisor`."""
         shrunk = float(np.mean(reads.info.get("shrunk", 1.0)))

@@ -83,7 +83,7 @@ class BySampler:
 
     def _step(self, state: Record, step: int) -> Record:
         course, stream, gauges = self.course, self.stream, [Thermometer(*one) for one in state["thermometers"]]
-        divisors = [gauge.beta if self.calibrate else 1.0 for gauge in gauges]
+        divisors = [gauge.divisor if self.calibrate else 1.0 for gauge in gauges]
         landscapes = [Landscape(course.model(state, divisor)) for divisor in divisors]
         stream.trail = list(state["trail"])
         reads = stream.draw(landscapes, seed_from(course.seed, step), retune=step % course.per_epoch == 0)

@@ -85,7 +85,7 @@ def _slopes(problem: str, gap: float, rows: pd.DataFrame) -> Iterator[str]:
         yield Finding(f"Scaling, to reach {aim(gap)}. {text.strip()}", f"tts-by-size-{problem}-{gap:g}")
 
 
-def _caveats(results: Results, problem: str, rows: pd.DataFrame) -> Iterator[str]:
+def _caveats(problem: str, rows: pd.DataFrame) -> Iterator[str]:
     edges = rows[rows.at_edge & (rows.tts99 < math.inf)].drop_duplicates(["sampler_table", "problem"])
     if len(edges):
         which = [
@@ -111,4 +111,4 @@ def findings(results: Results) -> Iterator[str]:
     for problem, gap, rows in by_gap(results, "scaling"):
         yield from _slopes(problem, gap, rows)
     for problem, rows in report.by_problem(results, "tts_best"):
-        yield from _caveats(results, problem, rows)
+        yield from (Finding(text, f"tts-by-length-{problem}") for text in _caveats(problem, rows))
