@@ -51,6 +51,7 @@ class Ledger:
         self._format_1 = Format1(services.store, self._shelf, suite.header.seed)
         self._held = contextlib.ExitStack()
         self._in_session = False  # whether it has the lock, and has looked at the service
+        self._stopped_by: BaseException | None = None
         self._used: dict[object, PaidSampler] = {}
         self._trail: Sequence[str] = ()
         self.reserved: list[Reservation] = []
@@ -94,6 +95,7 @@ class Ledger:
                 self._fail(purchase.job, error)
 
     def _stop(self, error: BaseException) -> None:
+        self._stopped_by = error
         for purchase in self.purchases:
             if not purchase.complete:
                 self._fail(purchase.job, error)
@@ -279,6 +281,8 @@ class Ledger:
             self._plan()
 
     def _buy_due(self) -> None:
+        if self._stopped_by:  # in another stream, whose open call must not be pushed off the service's list
+            self._stop(self._stopped_by)
         try:
             self._buy_all()
         except PLUGIN_FAULTS as error:

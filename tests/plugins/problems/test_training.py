@@ -192,3 +192,13 @@ def test_paid_steps_are_found_again_from_another_results_folder(server):
     one, two = (harness.run("suite.toml", out, report=False) for out in ("one", "two"))
     assert len(server.charged) == 50
     assert (weights(one, "rbm[epoch=10]") == weights(two, "rbm[epoch=10]")).all()
+
+
+def test_a_call_that_fails_ends_the_buying_of_every_training(server):
+    write_paid_suite()
+    server.faults[7], seeds = 503, {"problems.rbm.grid.seed": [0, 1, 2]}
+    with pytest.warns(RuntimeWarning, match="failed"):
+        harness.run("suite.toml", overrides=seeds, report=False)
+    assert server.submissions == 8
+    assert not harness.run("suite.toml", overrides=seeds, report=False).failures
+    assert len(server.charged) == 150
