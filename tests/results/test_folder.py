@@ -51,7 +51,7 @@ def test_edited_files_survive_every_rerun(run):
         assert results.table("valleys").reads[0] == harness.load(folder).table("valleys").reads[0] == reads
     assert figure.read_bytes() == mine[0]
     assert (folder / "figures/copy.pdf").exists()
-    assert f"figures/{figure.stem}-2.pdf" in (folder / "report.html").read_text()
+    assert f'download="{figure.stem}-2.pdf"' in (folder / "report.html").read_text()
 
 
 def test_another_suite_of_the_same_name_keeps_the_first():

@@ -205,8 +205,8 @@ def test_unresolved_reads_make_bounds_and_empty_comparisons(run):
     assert valleys[["coverage", "chao1"]].isna().all(axis=None)
     assert misses[["missed", "missed_null", "p_value"]].isna().all(axis=None)
     assert all("unresolved" in results.table(name).note[0] for name in ("valleys", "misses", "basins"))
-    assert (results.summaries()[0].rows[0][3], results.faults) == ("≤ 50", [])
-    assert "are not ranked" in results.findings()[0]
+    assert (results.summaries()[1].rows[0][3], results.faults) == ("≤ 50", [])
+    assert "are not ranked" in results.findings()[1]
     assert "Most valleys" not in " ".join(results.findings())
 
 
